@@ -1,0 +1,1 @@
+"""Small real tasks, shipped as `aide_tree.example_tasks`."""

@@ -1,0 +1,1 @@
+"""Prompts, portfolio scripts and the page, shipped as `aide_tree.templates`."""
