@@ -176,7 +176,7 @@ def _convert(key: str, value: Any) -> Any:
             items = yaml.load(value, yaml.BaseLoader) if isinstance(value, str) else value
             return [os.fspath(item) for item in (items if isinstance(items, list | tuple) else [items])]
         schema = OmegaConf.structured(dataclasses.make_dataclass("Setting", [("value", KEYS[key])]))
-        schema.value = value
+        OmegaConf.update(schema, "value", value)
         converted = schema.value
     except (OmegaConfBaseException, yaml.YAMLError, TypeError):
         expected = next(name for kind, name in _KIND_NAMES.items() if kind in kinds)
