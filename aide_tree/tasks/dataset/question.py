@@ -1,0 +1,18 @@
+"""What is to be predicted, and in which shape."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Answer = Literal["value", "label", "probability", "probabilities"]
+
+
+@dataclass(frozen=True)
+class Question:
+    target: str
+    id: str
+    metric: str
+    classes: tuple[str, ...]  # Empty for regression. Of two classes, the last is the positive one.
+    answer: Answer  # "probability" is that of the positive class; "probabilities" has a column per class.
+    columns: tuple[str, ...]  # The submission's answer columns, in the order of `classes`.
+    group: str | None = None  # Set when the test rows come from new groups.
+    time: str | None = None  # Set when the test rows come later.
