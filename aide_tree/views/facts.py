@@ -1,0 +1,136 @@
+"""What there is to say about a run, worded once for the terminal, the page and the report."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from aide_tree.tree import Gain, Journal, Move, Node, Score, TaskInfo, Tree, Usage
+from aide_tree.views.data import interval, result_of
+from aide_tree.views.text import count, duration, line, number
+
+_STOPS = {
+    "steps": "All steps were taken.",
+    "time_limit": "The time limit was reached.",
+    "exhausted": "There was nothing left to try.",
+    "interrupted": "The run was interrupted.",
+    "model_error": "The model could not be used.",
+    "same_failure": "Every script failed in the same way.",
+}
+_FILES = {
+    "best_solution.py": "the best single script",
+    "submission.csv": "predictions for the test rows",
+    "ensemble/": "the members of the ensemble",
+    "tree_plot.html": "every node, to explore in a browser",
+    "report.md": "what helped and what failed",
+}
+
+
+class Fact(NamedTuple):
+    label: str
+    value: str
+    detail: str = ""
+
+    @property
+    def text(self) -> str:
+        return f"{self.value} ({self.detail})" if self.detail else self.value
+
+
+def about_task(task: TaskInfo) -> list[Fact]:
+    facts = [
+        Fact("Metric", task.metric, f"{'higher' if task.maximize else 'lower'} is better"),
+        Fact("Validation", task.validation),
+    ]
+    return [fact for fact in facts if fact.value]
+
+
+def about_result(journal: Journal) -> list[Fact]:
+    """The scores, best single node first. With no working node, the commonest error."""
+    task, best, result = journal.task, journal.tree.best, result_of(journal)
+    if best is None or best.score is None:
+        errors = common_errors(journal.tree, 1)
+        return [Fact("Best", "no working node")] + [
+            Fact("Commonest error", error, count(times, "node")) for error, times in errors
+        ]
+    facts = [scored("Best", best.score, task, f"node {best.id}")]
+    if ensemble := result.ensemble:
+        facts.append(scored("Ensemble", ensemble.score, task, count(len(ensemble.weights), "node")))
+    if result.sealed:
+        whose = "the ensemble" if ensemble else f"node {best.id}"
+        facts.append(scored("Sealed rows", result.sealed, task, whose))
+    return facts
+
+
+def about_effort(journal: Journal) -> list[Fact]:
+    facts = [
+        Fact(
+            "Nodes",
+            f"{len(journal.tree.nodes):,}",
+            tally(Counter(n.status for n in journal.tree.nodes.values())),
+        ),
+        Fact("Time", duration(journal.seconds)),
+    ]
+    return [*facts, spent(journal.usage)] if journal.usage.calls else facts
+
+
+def scored(label: str, score: Score, task: TaskInfo, whose: str = "") -> Fact:
+    ends = interval(score)
+    details = [whose, f"95% interval {number(ends[0])} to {number(ends[1])}" if ends else ""]
+    return Fact(label, marked(score.value, task), ", ".join(filter(None, details)))
+
+
+def marked(value: float, task: TaskInfo) -> str:
+    return f"{number(value)} unverified" if task.unverified else number(value)
+
+
+def gained(gain: Gain) -> Fact:
+    if not gain.amount:
+        return Fact("Gain", "no change")
+    noise = "" if gain.margin is None else "beyond noise" if gain.beyond_noise else "within noise"
+    return Fact("Gain", f"{abs(gain.amount):.3g} {'better' if gain.amount > 0 else 'worse'}", noise)
+
+
+def spent(usage: Usage) -> Fact:
+    if usage.cost is None:
+        cost = "price unknown"
+    else:
+        cost = f"${usage.cost:.4f}" if 0 < usage.cost < 0.1 else f"${usage.cost:,.2f}"
+    tokens = count(usage.input_tokens + usage.output_tokens, "token")
+    return Fact("Model", cost, f"{tokens} in {count(usage.calls, 'call')}")
+
+
+def tally(statuses: Counter[str]) -> str:
+    words = {"ok": "working", "buggy": "buggy", "pruned": "pruned"}
+    return ", ".join(f"{statuses[status]:,} {word}" for status, word in words.items() if statuses[status])
+
+
+def origin(step: Node | Move) -> str:
+    """Such as "draft" or "crossover of 3+5"."""
+    return f"{step.operator} of {'+'.join(step.parents)}" if step.parents else step.operator
+
+
+def gist(node: Node) -> str:
+    """The one thing worth knowing about a node beside its score."""
+    return f"same as node {node.same_as}" if node.same_as else node.error or node.plan
+
+
+def why_stopped(journal: Journal) -> str:
+    if journal.ending is None:
+        return "The run has not finished: it is still going, or it was killed."
+    stop = journal.ending.stop
+    return stop.detail or _STOPS.get(stop.reason, f"The search stopped: {stop.reason}.")
+
+
+def members(journal: Journal) -> list[tuple[str, float]]:
+    """The ensemble's node ids and weights, heaviest first."""
+    ensemble = result_of(journal).ensemble
+    return sorted(ensemble.weights.items(), key=lambda member: -member[1]) if ensemble else []
+
+
+def common_errors(tree: Tree, limit: int) -> list[tuple[str, int]]:
+    errors = Counter(node.error for node in tree.nodes.values() if node.status == "buggy" and node.error)
+    return [(line(error), times) for error, times in errors.most_common(limit)]
+
+
+def files(journal: Journal) -> dict[str, str]:
+    """The outputs that are really there, and what each is."""
+    folder = journal.folder
+    return {name: what for name, what in _FILES.items() if folder and (folder / name).exists()}

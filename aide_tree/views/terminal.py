@@ -1,0 +1,72 @@
+"""What is printed once: the task, the tree and the closing summary."""
+
+import shlex
+
+from rich.console import Console
+
+from aide_tree.tree import Journal, TaskInfo
+from aide_tree.views import facts
+from aide_tree.views.console import open_console, print_facts, say
+from aide_tree.views.data import result_of
+from aide_tree.views.facts import Fact
+from aide_tree.views.outline import outline
+from aide_tree.views.text import line, plain
+
+_SHOWN_NODES = 60
+
+
+def show(journal: Journal) -> None:
+    """Print what `aide show` prints."""
+    console, tree = open_console(), journal.tree
+    print_task(console, journal.task)
+    if journal.task.unverified and tree.best:
+        say(console, ("These scores are unverified.", "yellow"))
+    for row in outline(tree, _SHOWN_NODES):
+        if console.is_terminal:
+            row.truncate(console.width, overflow="ellipsis")
+        say(console, row)
+    if len(tree.nodes) > _SHOWN_NODES:
+        shown = (
+            f"Showing {_SHOWN_NODES} of {len(tree.nodes):,} nodes: the best, its ancestors and the newest."
+        )
+        say(console, (shown, "dim"))
+    print_ending(journal)
+
+
+def print_task(console: Console, task: TaskInfo) -> None:
+    print_facts(console, [Fact("Goal", line(task.goal))], "bold")
+    print_facts(console, [*facts.about_task(task), *(Fact("Note", note) for note in task.notes)])
+    _print_doubt(console, task)
+    console.print()
+
+
+def print_ending(journal: Journal) -> None:
+    """Print why the run stopped, what won, how far to trust it and where the files are."""
+    console, best = open_console(), journal.tree.best
+    console.print()
+    print_facts(console, [Fact("Stopped" if journal.ending else "State", facts.why_stopped(journal))])
+    print_facts(console, facts.about_result(journal), "bold green" if best else "red")
+    _print_doubt(console, journal.task)
+    rest = (
+        [Fact("Winner", f"node {best.id}, {facts.origin(best)}: {line(best.plan, 160)}".rstrip(": "))]
+        if best
+        else []
+    )
+    if members := facts.members(journal):
+        rest.append(Fact("Weights", ", ".join(f"node {id} {weight:.0%}" for id, weight in members)))
+    notes = [Fact("Note", note) for note in result_of(journal).notes]
+    print_facts(console, [*rest, *notes, *facts.about_effort(journal)])
+    if journal.folder is None:
+        return
+    say(console, f"\nFiles in {plain(str(journal.folder))}")
+    for name, what in facts.files(journal).items():
+        say(console, f"  {name:<18}", (what, "dim"))
+    if journal.ending is None or journal.ending.stop.reason in ("interrupted", "model_error"):
+        command = plain(shlex.join(["aide", "resume", str(journal.folder)]))
+        lead = "To go on" if journal.ending else "If it was killed"
+        say(console, f"\n{lead}: ", (command, "bold"))
+
+
+def _print_doubt(console: Console, task: TaskInfo) -> None:
+    if task.unverified:
+        print_facts(console, [Fact("Scores", f"unverified: {task.unverified}")], "yellow")
