@@ -34,10 +34,9 @@ def _node(node: Node, task: TaskInfo, weight: float | None) -> dict[str, Any]:
     figures = [
         score and facts.scored(task.metric, score, task),
         node.gain and facts.gained(node.gain),
-        weight and Fact("Ensemble weight", f"{weight:.0%}"),
-        Fact("Run time", duration(node.seconds)),
-        node.usage.calls and facts.spent(node.usage),
+        weight and Fact("In ensemble", f"{weight:.0%}"),
     ]
+    spent = f", model {facts.spent(node.usage).text}" if node.usage.calls else ""
     return {
         "id": node.id,
         "parents": node.parents,
@@ -47,6 +46,7 @@ def _node(node: Node, task: TaskInfo, weight: float | None) -> dict[str, Any]:
         "score": node.value,
         "label": number(score.value) if score else node.status,
         "figures": [figure for figure in figures if figure],
+        "effort": f"ran {duration(node.seconds)}{spent}",
         "parts": [(name, number(value)) for name, value in score.parts.items()] if score else [],
         "plan": node.plan,
         "error": node.error,

@@ -13,7 +13,7 @@ from aide_tree.tree import Journal, Node
 from aide_tree.views import facts
 from aide_tree.views.console import open_console, say
 from aide_tree.views.outline import outline
-from aide_tree.views.terminal import print_task
+from aide_tree.views.terminal import print_task, print_tree
 from aide_tree.views.text import duration, line
 
 _BAR_WIDTH = 24
@@ -40,7 +40,7 @@ class Progress:
         self._statuses: Counter[str] = Counter()
         self._taken = 0
         self._frame = _Frame(0, [])
-        self._live = Live(console=self._console, get_renderable=self._draw, refresh_per_second=4)
+        self._live = Live(console=self._console, get_renderable=self._draw, transient=True)
 
     def __enter__(self) -> Self:
         print_task(self._console, self._journal.task)
@@ -58,6 +58,8 @@ class Progress:
             self.update()
         finally:
             self._live.stop()
+        if self._console.is_interactive:
+            print_tree(self._console, self._journal.tree, _MOST_ROWS)
 
     def update(self) -> None:
         nodes = self._journal.tree.nodes

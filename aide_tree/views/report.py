@@ -20,20 +20,18 @@ _MARKUP = re.compile(
 
 def markdown_report(journal: Journal) -> str:
     tree = journal.tree
-    gains = [(node.gain.amount, node) for node in tree.ranked if node.gain and node.gain.amount > 0]
-    gains.sort(key=lambda pair: -pair[0])
+    changes = [(node.gain, node) for node in tree.ranked if node.gain]
+    changes.sort(key=lambda change: -abs(change[0].amount))
     return render(
         "report.md",
         journal=journal,
         task=journal.task,
         tree=tree,
         result=result_of(journal),
-        helped=[node for _, node in gains[:10]],
-        set_back=[node for node in tree.ranked[::-1] if (g := node.gain) and g.amount < 0 and g.beyond_noise][
-            :5
-        ],
+        helped=[node for gain, node in changes if gain.amount > 0][:10],
+        set_back=[node for gain, node in changes if gain.amount < 0 and gain.beyond_noise][:5],
         facts=facts,
-        cell=lambda text: _escape(line(text)),
+        cell=lambda text: _escape(line(text, 600)),
         prose=_prose,
     )
 

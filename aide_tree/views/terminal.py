@@ -4,7 +4,7 @@ import shlex
 
 from rich.console import Console
 
-from aide_tree.tree import Journal, TaskInfo
+from aide_tree.tree import Journal, TaskInfo, Tree
 from aide_tree.views import facts
 from aide_tree.views.console import open_console, print_facts, say
 from aide_tree.views.data import result_of
@@ -12,25 +12,25 @@ from aide_tree.views.facts import Fact
 from aide_tree.views.outline import outline
 from aide_tree.views.text import line, plain
 
-_SHOWN_NODES = 60
-
 
 def show(journal: Journal) -> None:
     """Print what `aide show` prints."""
-    console, tree = open_console(), journal.tree
+    console = open_console()
     print_task(console, journal.task)
-    if journal.task.unverified and tree.best:
-        say(console, ("These scores are unverified.", "yellow"))
-    for row in outline(tree, _SHOWN_NODES):
+    print_tree(console, journal.tree, 60)
+    print_ending(journal)
+
+
+def print_tree(console: Console, tree: Tree, limit: int) -> None:
+    for row in outline(tree, limit):
         if console.is_terminal:
             row.truncate(console.width, overflow="ellipsis")
         say(console, row)
-    if len(tree.nodes) > _SHOWN_NODES:
-        shown = (
-            f"Showing {_SHOWN_NODES} of {len(tree.nodes):,} nodes: the best, its ancestors and the newest."
+    if len(tree.nodes) > limit:
+        say(
+            console,
+            (f"Showing {limit} of {len(tree.nodes):,} nodes: the best, its ancestors and the newest.", "dim"),
         )
-        say(console, (shown, "dim"))
-    print_ending(journal)
 
 
 def print_task(console: Console, task: TaskInfo) -> None:

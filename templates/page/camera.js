@@ -1,4 +1,5 @@
 // Pan and zoom. `frame` is the <svg>, and `scene` the group inside it that moves.
+// `onLegible` is given a test for the points in view, after each move that leaves labels legible.
 
 const LEGIBLE = 0.55; // The smallest scale at which labels are drawn.
 const MARGIN = 64;
@@ -9,8 +10,8 @@ class Camera {
   scale = 1;
   dragged = false;
 
-  constructor(frame, scene, bounds) {
-    Object.assign(this, { frame, scene, bounds });
+  constructor(frame, scene, bounds, onLegible) {
+    Object.assign(this, { frame, scene, bounds, onLegible });
     frame.addEventListener("wheel", (event) => {
       event.preventDefault();
       const box = frame.getBoundingClientRect();
@@ -46,6 +47,8 @@ class Camera {
     this.scene.classList.toggle("far", scale < LEGIBLE);
     // From far away, nodes stop shrinking.
     this.scene.style.setProperty("--boost", Math.max(1, 0.24 / scale));
+    if (scale < LEGIBLE) return;
+    this.onLegible((point) => Math.abs(point.x - x) * scale < width && Math.abs(point.y - y) * scale < height);
   }
 
   // The point (dx, dy) pixels from the middle of the frame stays where it is.

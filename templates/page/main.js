@@ -15,8 +15,8 @@ const best = byId.get(bestId);
 const frame = element("tree");
 rank(nodes, maximize);
 const bounds = place(nodes, frame);
-const scene = frame.appendChild(drawTree(nodes, best));
-const camera = new Camera(frame, scene, bounds);
+const scene = drawTree(nodes, best);
+const camera = new Camera(frame, scene, bounds, (inView) => nodes.filter(inView).forEach(drawLabels));
 const cursor = svg("g", {}, svg("circle", { class: "ring", r: 23 }));
 let selected;
 
@@ -64,8 +64,9 @@ element("theme").onclick = () => {
   const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   style.colorScheme = dark ? "light" : "dark";
 };
-element("ramp").style.background = `linear-gradient(to right, ${RAMP})`;
+element("ramp").style.background = `linear-gradient(to right, ${[0, 1 / 3, 2 / 3, 1].map((rank) => themed(colour, rank))})`;
 
 camera.fit();
 // A tree so large that it would be a smear opens close to its best node.
 (camera.scale < 0.02 ? closeUp : select)(best ?? nodes.at(-1));
+frame.append(scene); // Last, so that the browser lays it out once.

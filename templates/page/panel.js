@@ -18,9 +18,10 @@ function describe(node, isBest, select) {
       html("span", {}, node.operator, node.parent && " of"),
       node.parents.map(link),
       node.twin && [html("span", {}, "same program as"), link(node.twin)],
+      html("span", { class: "effort" }, node.effort),
     ),
     node.error && html("p", { class: `error ${node.status}` }, node.error),
-    html("dl", { class: "figures" }, figures),
+    figures.length && html("dl", { class: "figures" }, figures),
     node.plan && section("Plan", html("p", { class: "prose" }, node.plan)),
     parts.length && section("Parts of the score", html("div", { class: "parts" }, parts)),
     tabs([

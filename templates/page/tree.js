@@ -1,8 +1,10 @@
 // Draws the nodes and their edges.
 
-const COLUMN = 68;
-const ROW = 96;
+const COLUMN = 76;
+const ROW = 108;
+const FOOT = 56; // Edges leave from under a node's labels.
 // From pale yellow to deep blue. Lightness falls all the way, so the order needs no colour vision.
+// The dark theme runs it backwards, so that in both the best nodes stand out most.
 const RAMP = ["#f6efb4", "#a5dbb2", "#45b1c2", "#2a6fbb"];
 const SHAPES = {
   ok: "M-15 0a15 15 0 1 0 30 0a15 15 0 1 0-30 0",
@@ -38,24 +40,49 @@ function place(nodes, frame) {
   return { left, right, bottom: depth * row };
 }
 
+function ink(rank) {
+  return rank > 0.8 ? "#fff" : "#10202e";
+}
+
+function themed(paint, rank) {
+  return `light-dark(${paint(rank)}, ${paint(1 - rank)})`;
+}
+
 function drawEdges(kind, pairs) {
   const curves = pairs.map(([from, to]) => {
-    const bend = Math.max((to.y - from.y) / 2, ROW / 2);
-    return `M${from.x} ${from.y}C${from.x} ${from.y + bend} ${to.x} ${to.y - bend} ${to.x} ${to.y}`;
+    const [start, end] = [from.y + FOOT, to.y - 15];
+    const bend = Math.max((end - start) / 2, 24);
+    return `M${from.x} ${start}C${from.x} ${start + bend} ${to.x} ${end - bend} ${to.x} ${end}`;
   });
   return svg("path", { class: `edge ${kind}`, d: curves.join("") });
 }
 
+// Where the labels are too small to draw, these close the gap that they leave.
+function drawStems(kind, nodes) {
+  return svg("path", { class: `edge stem ${kind}`, d: nodes.map(({ x, y }) => `M${x} ${y}v${FOOT}`).join("") });
+}
+
+function filled(node, paint) {
+  return node.score === null ? "" : `fill: ${themed(paint, node.rank)}`;
+}
+
 function drawNode(node, isBest) {
-  const working = node.score !== null;
-  const ink = working ? `fill: ${node.rank > 0.8 ? "#fff" : "#10202e"}` : "";
-  return svg(
+  node.element = svg(
     "g",
     { class: `node ${node.status}${isBest ? " best" : ""}`, "data-id": node.id, transform: `translate(${node.x} ${node.y})` },
     svg("title", {}, `Node ${node.id}, ${node.operator}: ${node.label}`),
     isBest && svg("circle", { class: "ring", r: 18 }),
-    svg("path", { class: "shape", d: SHAPES[node.status], style: working ? `fill: ${colour(node.rank)}` : "" }),
-    svg("text", { class: "id", y: 4, style: ink }, node.id),
+    svg("path", { class: "shape", d: SHAPES[node.status], style: filled(node, colour) }),
+  );
+  return node.element;
+}
+
+// Text is by far the slowest thing to draw, so a node gets its labels when it is first seen from close by.
+function drawLabels(node) {
+  if (node.labelled) return;
+  node.labelled = true;
+  node.element.append(
+    svg("text", { class: "id", y: 4, style: filled(node, ink) }, node.id),
     svg("text", { class: "label", y: 37 }, node.label),
     svg("text", { class: "operator", y: 50 }, node.operator.slice(0, 12)),
   );
@@ -70,6 +97,8 @@ function drawTree(nodes, best) {
     drawEdges("first", nodes.filter((node) => node.parent).map((node) => [node.parent, node])),
     drawEdges("second", nodes.flatMap((node) => node.parents.slice(1).map((parent) => [parent, node]))),
     drawEdges("winning", winning),
+    drawStems("first", nodes.filter((node) => node.children.length)),
+    drawStems("winning", winning.map(([parent]) => parent)),
     nodes.map((node) => drawNode(node, node === best)),
   );
 }

@@ -68,7 +68,8 @@ class Run:
 
     def grow(self, size):
         """A search with drafts, failures, fixes, pruned nodes and crossovers."""
-        rng, tree = random.Random(size), self.journal.tree
+        tree = self.journal.tree
+        rng = random.Random(size + len(tree.nodes))
         for _ in range(size):
             if len(tree.ranked) < 3:
                 self.add(rng.uniform(0.14, 0.17))
@@ -115,7 +116,8 @@ def nasty():
     """Text that each kind of view might be tempted to obey."""
     return (
         "=1+1 </script><img src=x onerror=alert(1)><!-- [red]x[/blink] :smile: \x1b[2J\x1b]0;t\x07\x9b1m\r"
-        "\ud800 é日本 {{ 7 * 7 }} **b** _i_ `c` [l](http://example.invalid) a|b\tc\n# h\n- i\n1. n\n\n    d\n==="
+        "\ud800 é日本 {{ 7 * 7 }} **b** _i_ `c` [l](http://example.invalid) a|b\tc"
+        "\n# h\n- i\n1. n\n\n    d\n==="
     )
 
 
