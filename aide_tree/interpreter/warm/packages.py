@@ -1,0 +1,52 @@
+"""The libraries that scripts use: which are installed, and which to import ahead of them."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
+_SKLEARN = """
+    compose decomposition ensemble feature_extraction.text impute linear_model metrics model_selection
+    neighbors pipeline preprocessing svm
+"""
+COMMON = ["numpy.random", "pandas", *(f"sklearn.{name}" for name in _SKLEARN.split()), "lightgbm"]
+# Each costs seconds once, and slows every later fork, so it waits until a script holds one of its words.
+_HEAVY = {
+    "torch": ("torch", "transformers", "timm", "lightning"),
+    "torch._dynamo": ("torch",),  # Making any optimiser imports it.
+    "catboost": ("catboost",),
+    "xgboost": ("xgboost",),
+}
+_DISTRIBUTIONS = """
+    numpy pandas scipy scikit-learn lightgbm xgboost xgboost-cpu catboost statsmodels optuna polars pyarrow
+    numba torch torchvision torchaudio torch-geometric lightning timm transformers sentence-transformers
+    tensorflow keras jax autogluon.tabular imbalanced-learn nltk spacy pillow opencv-python
+    opencv-python-headless scikit-image librosa matplotlib
+"""
+
+
+def wanted_by(files: dict[str, str]) -> list[str]:
+    code = "\n".join(files.values())
+    return [module for module, words in _HEAVY.items() if any(word in code for word in words)]
+
+
+def preload(modules: Iterable[str]) -> None:
+    for name in modules:
+        if name not in sys.modules:
+            with suppress(Exception):  # A script that needs it will meet the same error, and show it.
+                importlib.import_module(name)
+    # A fork's collector then leaves these objects alone, and their pages stay shared.
+    gc.freeze()
+
+
+def installed() -> dict[str, str]:
+    from importlib import metadata
+
+    versions = {}
+    for name in _DISTRIBUTIONS.split():
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions

@@ -1,0 +1,109 @@
+"""Finding out what isolation the host allows, and putting a script's process inside it."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import signal
+import struct
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from . import Isolation, Order, access, landlock, namespaces, script, seatbelt, seccomp
+from .access import Access, Paths
+from .system import PR_SET_NO_NEW_PRIVS, PR_SET_PDEATHSIG, call, fork, prctl
+
+_CAPABILITIES_V3, _OVERRIDE_FILE_MODES = 0x20080522, 1 << 1
+
+
+class Sandbox:
+    def __init__(self, allowed: Isolation, project: str) -> None:
+        self._installed = access.installation(project)
+        self._devices = access.devices()
+        if sys.platform == "linux":
+            self.isolation = Isolation(
+                namespaces=allowed.namespaces and self._namespaces_work(),
+                landlock=min(allowed.landlock, landlock.version()),
+            )
+        else:
+            self.isolation = Isolation(seatbelt=allowed.seatbelt and Path(seatbelt.PROGRAM).exists())
+
+    def prepare(self) -> None:
+        """In the keeper, before it forks the script's process."""
+        if self.isolation.namespaces:
+            self._lifeline = namespaces.new_process_table()
+
+    def enter(self, order: Order) -> None:
+        """In the script's process."""
+        if sys.platform != "linux":
+            return
+        prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        with suppress(OSError):
+            os.sched_setaffinity(0, order.cpus)
+        with suppress(OSError):  # If the host runs out of memory, scripts go before the driver.
+            Path("/proc/self/oom_score_adj").write_text("1000")
+        if self.isolation == Isolation():
+            return
+        paths = self._access(order)
+        if self.isolation.namespaces:
+            os.close(self._lifeline)
+            writable = {order.cwd: order.cwd, "/tmp": order.tmp}
+            namespaces.enter(paths, writable, self._devices, order.memory, order.network)
+            grants = [
+                ("/", landlock.READ),
+                *((path, landlock.EVERYTHING) for path in (*writable, "/dev/shm")),
+            ]
+        else:
+            grants = [
+                *landlock.readable(paths),
+                (order.cwd, landlock.EVERYTHING),
+                (order.tmp, landlock.EVERYTHING),
+            ]
+            # Landlock itself keeps other processes' memory, environment and files in here closed.
+            grants.append(("/proc", landlock.READ_FILE))
+            if not any("/dev/shm" in access.lineage(path) for path in order.hidden):
+                grants.append(("/dev/shm", landlock.UNLISTED_FILES))  # Semaphores live there.
+        prctl(PR_SET_NO_NEW_PRIVS, 1)
+        if self.isolation.landlock:
+            grants += [(path, landlock.EDIT) for path in (*self._devices, f"/proc/{os.getpid()}")]
+            landlock.restrict(self.isolation.landlock, grants)
+        _drop_capabilities()
+        seccomp.install(seccomp.rules(self.isolation, order.network))
+
+    def run(self, order: Order, reporter: int) -> NoReturn:
+        if sys.platform == "linux":
+            script.run(order, "/tmp" if self.isolation.namespaces else order.tmp, reporter)
+        else:
+            profile = seatbelt.profile(self._access(order, seatbelt.HERE), order)
+            seatbelt.start(
+                order, reporter, [seatbelt.PROGRAM, "-p", profile] if self.isolation.seatbelt else []
+            )
+
+    def _access(self, order: Order, *more: str) -> Access:
+        return Access(self._installed, Paths([*order.read, *order.inputs.values(), *more]), order.hidden)
+
+    def _namespaces_work(self) -> bool:
+        """Hosts forbid different steps, so try them all."""
+
+        def succeeds(pid: int) -> bool:
+            return os.waitpid(pid, 0)[1] == 0
+
+        def attempt() -> None:
+            namespaces.new_process_table()
+            paths = Access(self._installed, Paths([]), [])
+            os._exit(not succeeds(fork(namespaces.enter, paths, {}, self._devices, 2**20, False)))
+
+        return succeeds(fork(attempt))
+
+
+def _drop_capabilities() -> None:
+    """Root keeps the one that lets it read its users' data. The sandbox still decides which paths."""
+    header, held = (
+        ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITIES_V3, 0)),
+        (ctypes.c_uint32 * 6)(),
+    )
+    call("capget", header, held)
+    kept = held[0] & _OVERRIDE_FILE_MODES if os.geteuid() == 0 else 0
+    call("capset", header, struct.pack("6I", kept, kept, 0, 0, 0, 0))

@@ -1,0 +1,76 @@
+"""The warm parent: imports the libraries once, then forks a keeper for each job. It never computes."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import platform
+import re
+import signal
+import socket
+import sys
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from . import CALL_SIZE, Isolation, keeper, packages
+from .sandbox import Sandbox
+from .system import fork
+
+
+def main(descriptor: str, settings_json: str) -> None:
+    _reset_signals()
+    # Standard input closes when the driver dies. SIGIO then ends us, even in the middle of an import.
+    fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
+
+    settings = json.loads(settings_json)
+    driver = socket.socket(fileno=int(descriptor))
+    driver.set_inheritable(False)
+    sandbox = Sandbox(Isolation(**settings["allowed"]), settings["project"])
+    found = {
+        "isolation": asdict(sandbox.isolation),
+        "python": platform.python_version(),
+        "packages": packages.installed(),
+        "gpus": _gpus(),
+    }
+    driver.sendall(json.dumps(found).encode() + b"\n")
+
+    # On macOS a fork is not safe after these imports.
+    preload = packages.preload if settings["preload"] and sys.platform == "linux" else lambda modules: None
+    preload(packages.COMMON)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel reaps the keepers.
+
+    def keep(line: socket.socket) -> None:
+        driver.close()
+        keeper.keep(line, sandbox)
+
+    while True:
+        modules, descriptors, _, _ = socket.recv_fds(driver, CALL_SIZE, 1)
+        if not descriptors:
+            os._exit(0)
+        with socket.socket(fileno=descriptors[0]) as line:
+            line.set_inheritable(False)
+            preload(modules.decode().split())
+            fork(keep, line)
+
+
+def _reset_signals() -> None:
+    """Whatever the driver's thread blocked or ignored, as under nohup, would be handed down to scripts."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    for number in (signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM, signal.SIGIO, signal.SIGCHLD):
+        signal.signal(number, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _gpus() -> list[str]:
+    """Read from the NVIDIA driver's files, because asking CUDA would start it."""
+    names = []
+    for card in sorted(Path("/proc/driver/nvidia/gpus").glob("*/information")):
+        with suppress(OSError):
+            facts = dict(re.findall(r"(.+?):\s+(.*)", card.read_text()))
+            if Path(f"/dev/nvidia{facts.get('Device Minor')}").exists():
+                names.append(facts.get("Model", "NVIDIA GPU"))
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return names if visible is None else names[: len(re.findall(r"(?:^|,)\w", visible))]
