@@ -93,7 +93,7 @@ function drawTree(nodes, best) {
   for (let node = best; node?.parent; node = node.parent) winning.push([node.parent, node]);
   return svg(
     "g",
-    {},
+    { class: nodes.length > 1000 ? "vast" : "" },
     drawEdges("first", nodes.filter((node) => node.parent).map((node) => [node.parent, node])),
     drawEdges("second", nodes.flatMap((node) => node.parents.slice(1).map((parent) => [parent, node]))),
     drawEdges("winning", winning),
