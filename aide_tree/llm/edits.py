@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from aide_tree.llm.scripts import parse
+
 MARKER = re.compile(r"^[ \t]*(<{5,9} *SEARCH|={7}|>{5,9} *REPLACE)[ \t]*$\n?", re.MULTILINE)
 _FORM = "the lines <<<<<<< SEARCH, ======= and >>>>>>> REPLACE, once each and in that order"
 
@@ -91,7 +93,12 @@ def _replace(code: str, start: int, end: int, edit: Edit) -> str:
     lines = _reindent(edit, _lines(before + code[start:end]))
     if before.strip():
         return code[:start] + "\n".join(lines).lstrip() + code[end:]
-    return code[: start - len(before)] + ("\n".join(lines) or before) + code[end:]
+    moved, as_written = (
+        code[: start - len(before)] + (text or before) + code[end:]
+        for text in ("\n".join(lines), edit.replace.rstrip())
+    )
+    # Sometimes only the search has lost its indentation.
+    return as_written if moved != as_written and not parse(moved) and parse(as_written) else moved
 
 
 def _reindent(edit: Edit, found: list[str]) -> list[str]:

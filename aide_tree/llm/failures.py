@@ -42,9 +42,8 @@ class Failure(Exception):
         if self.status == 413 or self._says(_TOO_LONG):
             return PromptTooLong(f"The prompt is too long for {model}: {reason}")
         if self.status == 404:
-            return ModelError(
-                f"The model {model} was not found (check its name and {endpoint.provider.url_variable}): {reason}"
-            )
+            variable = endpoint.provider.url_variable
+            return ModelError(f"The model {model} was not found (check its name and {variable}): {reason}")
         if self.status in (408, 409, 429) or self.status >= 500:
             return None
         return ModelError(f"The request to {model} was rejected: {reason}")

@@ -62,7 +62,7 @@ def _read_block(text: str, opening: re.Match[str]) -> Block:
     closing = rf"(?P<closing>{start}{fence}{fence[0]}*+[ \t]*$)"
     block = up_to(re.compile(closing, re.MULTILINE).search(text, opening.end()))
     if (block.python or not label) and re.search("'''|\"\"\"", block.body) and not parse(block.body):
-        tokens = re.compile(rf"{closing}|#[^\n]*|{_STRING}", re.MULTILINE | re.DOTALL).finditer(
+        tokens = re.compile(rf"{closing}|#[^\n]*|(?<!\\)(?:{_STRING})", re.MULTILINE | re.DOTALL).finditer(
             text, opening.end()
         )
         longer = up_to(next((token for token in tokens if token["closing"]), None))

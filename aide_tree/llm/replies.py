@@ -10,6 +10,7 @@ from aide_tree.llm.fences import Block, find_blocks, prose, tidy
 from aide_tree.llm.scripts import IMPORT, is_fragment, is_meant_as_script, is_script, parse
 
 _THINKING = "think|thinking|thought|reasoning"
+_QUOTE_OR_CLOSING = re.compile(rf'(?<!\\)"(?:\\.|[^"\\\n])*+"|</({_THINKING})>(?![\'`])')
 _CODE_LINE = re.compile(
     r"\s*(import \w|from \S+ import |(def|class|raise|assert) \w|(if|for|while|with|try)\b.*:"
     r"|@\w|\"\"\"|[)\]}]|[\w.]+(, \w+)*(\[.*\])? ?[-+*/]?=|[\w.]+[(\[])"
@@ -65,11 +66,7 @@ def _without_thinking(text: str) -> str:
     while opening := re.match(rf"\s*<({_THINKING})>", text):
         text = text.partition(f"</{opening[1]}>")[2]
     # Chat templates may write the opening tag themselves. A tag in quotes or in a script is only text.
-    closings = list(
-        re.finditer(
-            rf"(?<![\"'`])</({_THINKING})>(?![\"'`])|(?<=[\"'`])</({_THINKING})>$", text, re.MULTILINE
-        )
-    )
+    closings = [token for token in _QUOTE_OR_CLOSING.finditer(text) if token[1]]
     if not closings or is_script(text):
         return text
     scripts = [block for block in find_blocks(text) if parse(block.body)]
@@ -82,8 +79,6 @@ def _without_thinking(text: str) -> str:
 
 def _read_whole(text: str, base: str | None) -> tuple[str, str]:
     blocks = [] if is_script(text) else [block for block in find_blocks(text) if _holds_script(block)]
-    if any(not block.closed and not parse(block.body) for block in blocks[-1:]) and len(blocks) == 1:
-        raise UnreadableReply(f"The reply ended in the middle of the code: be briefer, and {_SEND_SCRIPT}.")
     plan, scripts = (prose(text), [block.body for block in blocks]) if blocks else _read_unfenced(text)
     if not scripts:
         what = "edits, but there is no script to edit" if has_edits(text) else "no Python script"
@@ -100,7 +95,10 @@ def _read_whole(text: str, base: str | None) -> tuple[str, str]:
     scripts = [code for code in scripts if IMPORT.search(code)] or scripts
     longest = max(map(len, scripts))
     # Of two full versions the later is the corrected one.
-    return plan, [code for code in scripts if len(code) >= 0.7 * longest][-1]
+    code = [code for code in scripts if len(code) >= 0.7 * longest][-1]
+    if any(block.body == code and not block.closed for block in blocks) and not parse(code):
+        raise UnreadableReply(f"The reply ended in the middle of the code: be briefer, and {_SEND_SCRIPT}.")
+    return plan, code
 
 
 def _holds_script(block: Block) -> bool:

@@ -7,8 +7,8 @@ import warnings
 
 IMPORT = re.compile(r"^(from [\w.]+ import [\w(*]|import [\w.]+( as \w+)? *([,;#]|$))", re.MULTILINE)
 _DEFINITION = re.compile(r"^(def \w+\(|class \w+[(:])", re.MULTILINE)
-_GAP = re.compile(
-    r"^[ \t]*(\.\.\. *)?#(?:"
+_GAP = re.compile(  # A line that stands for code left out.
+    r"^\.\.\. *$|^[ \t]*\.\.\. *#.*|^[ \t]*#(?=.{0,200}$)(?:"
     r" *[(\[]?(\.\.\.|…)[)\]]? *$"
     r"|.*(\.\.\.|…).*\b(rest|remaining|existing|previous|unchanged|same|omitted|as before)\b"
     r"|.*\b(rest|remainder) of (the |your )?(\w+ )?(code|script|file|function|class)\b"
@@ -58,9 +58,9 @@ def is_fragment(code: str, base: str) -> bool:
     share = _size(code) / max(1, _size(base))
     headless = bool(IMPORT.search(base)) and not IMPORT.search(code)
     leans_on_base = bool(tree and base_tree and _unbound(tree) & _bound(base_tree))
-    gaps = [gap for gap in _GAP.finditer(code) if gap[0].strip() not in base]
+    gaps = [gap for gap in _GAP.finditer(code) if gap[0] not in base.split("\n")]
     # A whole script may remark that the rest is unchanged, and then give that rest.
-    if gaps and (leans_on_base or share < 0.9 or not code[gaps[-1].end() :].strip()):
+    if gaps and (leans_on_base or share < 0.9 or not _size(code[gaps[-1].end() :])):
         return True
     if tree is None or leans_on_base:  # A whole script with a mistake is still whole.
         return headless or (leans_on_base and share < 0.5)
@@ -87,7 +87,7 @@ def _size(code: str) -> int:
     return sum(line.strip()[:1] not in ("", "#") for line in code.split("\n"))
 
 
-def _bound(tree: ast.Module) -> set[str]:
+def _bound(tree: ast.AST) -> set[str]:
     names = set()
     for node in ast.walk(tree):
         match node:
@@ -103,6 +103,17 @@ def _bound(tree: ast.Module) -> set[str]:
 
 
 def _unbound(tree: ast.Module) -> set[str]:
-    bound = _bound(tree)
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    return set() if "*" in bound else used - bound - set(dir(builtins))
+    """Names that the code uses and never sets, or sets only from themselves, as in `a = a + 1`."""
+    bound = set(dir(builtins))
+    used: set[str] = set()
+    early: set[str] = set()
+    for statement in tree.body:
+        if isinstance(statement, ast.Assign):
+            early |= _used(statement.value) - _bound(statement.value) - bound
+        used |= _used(statement)
+        bound |= _bound(statement)
+    return set() if "*" in bound else early | (used - bound)
+
+
+def _used(tree: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}

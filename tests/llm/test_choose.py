@@ -1,0 +1,158 @@
+import asyncio
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from model_server import KEYS, ModelServer
+
+import aide_tree
+from aide_tree.config import load
+from aide_tree.errors import InputError
+from aide_tree.llm import Request, choose_backends
+
+OPENAI, ANTHROPIC, GEMINI = ({f"{name.upper()}_API_KEY": key} for name, key in KEYS.items())
+LOCAL = {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}  # For routing only; nothing is sent to it.
+
+
+@pytest.fixture
+def choose(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)  # These tests write .env files.
+
+    def choose(variables, code=None, feedback=None, report=None, own=None):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        models = {"agent.code.model": code, "agent.feedback.model": feedback, "report.model": report}
+        return choose_backends(load(models), own)
+
+    return choose
+
+
+def ask(backend):
+    async def once():
+        try:
+            return await backend.complete(Request("", "Hello"))
+        finally:
+            await backend.close()
+
+    return asyncio.run(once())
+
+
+@pytest.mark.parametrize(
+    ("variables", "named", "expected"),
+    [
+        (OPENAI, (), "gpt-6.2-sol gpt-6-luna gpt-6-luna"),
+        (ANTHROPIC, (), "claude-sonnet-5-6 claude-haiku-5-5 claude-haiku-5-5"),
+        (GEMINI, (), "gemini-4-hydrogen gemini-3.5-flash-lite gemini-3.5-flash-lite"),
+        ({"GOOGLE_API_KEY": "k"}, (), "gemini-4-hydrogen gemini-3.5-flash-lite gemini-3.5-flash-lite"),
+        (ANTHROPIC | {"OPENAI_API_KEY": " "}, (), "claude-sonnet-5-6 claude-haiku-5-5 claude-haiku-5-5"),
+        (OPENAI | ANTHROPIC, ("claude-opus-5-6",), "claude-opus-5-6 claude-haiku-5-5 claude-haiku-5-5"),
+        (OPENAI | GEMINI, ("o5", "gemini-4-carbon"), "o5 gemini-4-carbon gpt-6-luna"),
+        (OPENAI | {"OPENAI_BASE_URL": ""}, ("gpt-6.3-astra",), "gpt-6.3-astra gpt-6-luna gpt-6-luna"),
+        (LOCAL | ANTHROPIC, ("qwen2.5:7b",), "qwen2.5:7b qwen2.5:7b qwen2.5:7b"),
+        (LOCAL | ANTHROPIC, (None, "org/judge"), "org/judge org/judge org/judge"),
+        (LOCAL | ANTHROPIC, ("claude-opus-5-6",), "claude-opus-5-6 claude-haiku-5-5 claude-haiku-5-5"),
+        (LOCAL | OPENAI, (), "gpt-6.2-sol gpt-6.2-sol gpt-6.2-sol"),
+    ],
+)
+def test_models_for_each_role(choose, variables, named, expected):
+    backends = choose(variables, *named)
+    assert [backends.code.name, backends.feedback.name, backends.report.name] == expected.split()
+
+
+@pytest.mark.parametrize("variables", [{}, {"OPENAI_API_KEY": ""}, LOCAL])
+def test_no_key_and_no_name(choose, variables):
+    assert choose(variables) is None
+
+
+@pytest.mark.parametrize(
+    ("variables", "named", "variable"),
+    [
+        (ANTHROPIC, ("gpt-6.2-sol",), "OPENAI_API_KEY"),
+        (LOCAL | OPENAI, ("claude-sonnet-5-6",), "ANTHROPIC_API_KEY"),
+        (OPENAI, (None, None, "gemini-4-carbon"), "GEMINI_API_KEY"),
+        (OPENAI, ("gpt-6.2-sol", "gemini-4-carbon"), "GEMINI_API_KEY"),
+        (OPENAI, ("olmo-2",), "OPENAI_BASE_URL"),
+        ({"OPENAI_BASE_URL": "localhost:8000/v1"}, ("coder",), "OPENAI_BASE_URL"),
+        ({"OPENAI_API_KEY": "“dummy”"}, (), "OPENAI_API_KEY"),
+        ({"OPENAI_API_KEY": "dummy\nkey"}, (), "OPENAI_API_KEY"),
+    ],
+)
+def test_bad_set_up_names_the_variable(choose, variables, named, variable):
+    with pytest.raises(InputError, match=variable) as raised:
+        choose(variables, *named)
+    assert "dummy" not in str(raised.value)
+
+
+def test_own_backend_serves_the_roles_not_named(choose):
+    own = object()
+    backends = choose(OPENAI, "mine:Backend", report="gpt-6-luna", own=own)
+    assert (backends.code, backends.feedback, backends.report.name) == (own, own, "gpt-6-luna")
+
+
+def test_openai_itself_is_reached_through_responses(choose):
+    endpoint = choose(OPENAI).code.endpoint
+    assert (endpoint.api.endswith(":Responses"), endpoint.url) == (True, "https://api.openai.com/v1")
+    assert KEYS["openai"] not in repr(endpoint)
+
+
+@pytest.mark.parametrize("name", ["coder", "gpt-oss:20b", "org/model:free", "o5"])
+def test_compatible_server_needs_no_key(choose, name):
+    with ModelServer(lambda seen: f"{seen.api} {seen.model}") as server:
+        assert ask(choose({"OPENAI_BASE_URL": f"{server.url}/v1"}, name).code).text == f"chat {name}"
+
+
+def test_each_key_goes_only_to_its_own_provider(choose):
+    with ModelServer(lambda seen: "ok") as server:
+        variables = server.env("openai") | server.env("anthropic") | server.env("gemini")
+        backends = choose(variables, "coder", "claude-haiku-5-5", "gemini-4-carbon")
+        for backend in vars(backends).values():
+            ask(backend)
+    sent = [[name for name, key in KEYS.items() if key in str(seen)] for seen in server.requests]
+    assert sent == [["openai"], ["anthropic"], ["gemini"]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("provider", KEYS)
+def test_dotenv(choose, provider, encoding):
+    before = dict(os.environ)
+    with ModelServer(lambda seen: "ok") as server:
+        lines = [f"{name}={value}" for name, value in server.env(provider).items()]
+        Path(".env").write_bytes("\r\n".join([*lines, "# clé", "OTHER", ""]).encode(encoding))
+        backend = choose({}).code
+        assert backend.endpoint.url.startswith(server.url)
+        assert ask(backend).text == "ok"
+    assert KEYS[provider] in str(server.requests[0].headers)
+    assert dict(os.environ) == before
+
+
+def test_environment_wins_over_dotenv_unless_empty(choose):
+    Path(".env").write_text("OPENAI_API_KEY=\nGEMINI_API_KEY='from-file'\n")
+    assert choose({"GEMINI_API_KEY": ""}).code.endpoint.key == "from-file"
+    assert choose({"GOOGLE_API_KEY": "from-shell"}).code.endpoint.key == "from-shell"
+
+
+def test_dotenv_may_be_a_folder(choose):
+    Path(".env").mkdir()
+    assert choose({}) is None
+
+
+def test_only_the_sdk_in_use_is_imported_and_only_when_asked():
+    script = """
+import asyncio, sys
+from aide_tree.config import load
+from aide_tree.llm import Request, choose_backends
+
+def show():
+    print([name for name in ("openai", "anthropic", "google.genai", "genai_prices") if name in sys.modules])
+
+backend = choose_backends(load()).code
+show()
+asyncio.run(backend.complete(Request("", "Hello")))
+show()
+"""
+    with ModelServer(lambda seen: "ok") as server:
+        env = {**os.environ, **server.env("openai"), "PYTHONPATH": str(Path(aide_tree.__file__).parents[1])}
+        output = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
+    assert output.splitlines() == ["[]", "['openai', 'genai_prices']"]
