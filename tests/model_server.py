@@ -53,6 +53,7 @@ class Raw:
     headers: dict = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
 class HangUp:
     """Closes the connection without an answer."""
 
