@@ -7,14 +7,13 @@ import os
 import random
 import secrets
 import shutil
-import socket
 import sys
+import time
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
-from dataclasses import asdict
+from contextlib import asynccontextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any, cast
 
 from aide_tree.config import ExecConfig
 from aide_tree.errors import InputError
@@ -24,6 +23,18 @@ from aide_tree.interpreter.runner import Job, Machine, Outcome
 from aide_tree.interpreter.warm import Isolation, Order, packages, workspace
 
 _STRONGEST = Isolation(namespaces=True, landlock=sys.maxsize, seatbelt=True)
+
+
+@dataclass
+class _Worker:
+    cpus: list[int]
+    keeper: Line | None = None
+    modules: frozenset[str] = frozenset()  # The heavy ones that its keeper has.
+
+    async def dismiss_keeper(self) -> None:
+        keeper, self.keeper = self.keeper, None
+        if keeper:
+            await keeper.hang_up()
 
 
 class LocalRunner:
@@ -40,9 +51,10 @@ class LocalRunner:
         self._allowed = at_most if config.sandbox else Isolation()
         self.isolation = Isolation()  # What is in force, once started.
 
+        self._workers = [_Worker(cpus) for cpus in self._shares.cpus]
         # Shuffled, so that two half-idle runs do not both crowd the first cores.
-        self._free = deque(random.Random().sample(self._shares.cpus, len(self._shares.cpus)))
-        self._waiting: list[tuple[float, int, asyncio.Future[list[int]]]] = []
+        self._free = deque(random.Random().sample(self._workers, len(self._workers)))
+        self._waiting: list[tuple[float, int, asyncio.Future[_Worker]]] = []
         self._arrivals = itertools.count()
         self._jobs: set[asyncio.Task[Outcome]] = set()
         self._parent: Parent | None = None
@@ -63,7 +75,7 @@ class LocalRunner:
 
     @property
     def idle(self) -> int:
-        return len(self._shares.cpus) - len(self._jobs)
+        return len(self._workers) - len(self._jobs)
 
     async def close(self) -> None:
         self._closed = True
@@ -73,6 +85,7 @@ class LocalRunner:
                 task.cancel()
         if self._jobs:
             await asyncio.wait(self._jobs)
+        await asyncio.gather(*(worker.dismiss_keeper() for worker in self._workers))
 
     async def _started(self) -> tuple[Parent, Machine]:
         async with self._starting:
@@ -118,7 +131,7 @@ class LocalRunner:
             self._parent = None
 
     async def _run(self, job: Job) -> Outcome:
-        async with self._worker(job.priority) as cpus:
+        async with self._worker(job.priority) as worker:
             order = Order(
                 folder=str(self._workspace / f"job-{secrets.token_hex(4)}"),
                 files=job.files,
@@ -127,38 +140,50 @@ class LocalRunner:
                 seed=job.seed,
                 timeout=job.timeout,
                 memory=self._shares.memory,
-                cpus=cpus,
+                cpus=worker.cpus,
                 cores=self._shares.cores,
                 read=self._read,
                 hidden=self._hidden,
                 network=self._config.network,
             )
-            keeper = await self._keeper(job)
-            began = asyncio.get_running_loop().time()
-            with keeper.socket:
-                reply = await _carry_out(order, keeper)
+            try:
+                keeper = await self._hand_over(order, worker)
+                began = time.monotonic()
+                reply = await keeper.receive()
+            except asyncio.CancelledError:
+                await worker.dismiss_keeper()
+                raise
             if reply is None:
                 await asyncio.to_thread(workspace.remove, Path(order.folder))
-                seconds = asyncio.get_running_loop().time() - began
-                return Outcome("", "Killed along with the process that watched over it", seconds)
+                return Outcome("", "Killed along with the process that watched it", time.monotonic() - began)
             if "fault" in reply:
                 raise OSError(f"Cannot run a job in {self._workspace}: {reply['fault']}")
             return Outcome(**reply)
 
-    async def _keeper(self, job: Job) -> Line:
-        for deaths in range(3):
-            # Twice in a row points at an import that crashes. Scripts then import for themselves.
-            self._preload &= deaths < 2
-            parent, _ = await self._started()
-            if keeper := await parent.fork(packages.wanted_by(job.files)):
-                return keeper
-            if parent is self._parent:
-                self._stop_parent()
+    async def _hand_over(self, order: Order, worker: _Worker) -> Line:
+        """Have a keeper take the order, replacing it and the parent if they have died."""
+        modules = packages.wanted_by(order.files)
+        if not worker.modules.issuperset(modules):
+            await worker.dismiss_keeper()
+            worker.modules = worker.modules.union(modules)
+        for attempt in range(6):
+            # So many deaths in a row point at an import that crashes. Scripts then import for themselves.
+            self._preload &= attempt < 3
+            if not worker.keeper:
+                parent, _ = await self._started()
+                worker.keeper = await parent.fork(sorted(worker.modules))
+                if not worker.keeper and parent is self._parent:
+                    self._stop_parent()
+            if worker.keeper:
+                await worker.keeper.send(vars(order))
+                if await worker.keeper.receive():
+                    return worker.keeper
+                await worker.dismiss_keeper()
         raise OSError(f"{self._python} keeps dying before it can run a job.")
 
     @asynccontextmanager
-    async def _worker(self, priority: float) -> AsyncIterator[list[int]]:
-        turn: asyncio.Future[list[int]] = asyncio.get_running_loop().create_future()
+    async def _worker(self, priority: float) -> AsyncIterator[_Worker]:
+        turn: asyncio.Future[_Worker] = asyncio.get_running_loop().create_future()
         heapq.heappush(self._waiting, (priority, next(self._arrivals), turn))
         try:
             self._hand_out()
@@ -173,20 +198,6 @@ class LocalRunner:
             turn = heapq.heappop(self._waiting)[-1]
             if not turn.cancelled():
                 turn.set_result(self._free.popleft())
-
-
-async def _carry_out(order: Order, keeper: Line) -> dict[str, Any] | None:
-    try:
-        with suppress(ConnectionError):
-            await keeper.send(vars(order))
-        return cast("dict[str, Any] | None", await keeper.receive())
-    except asyncio.CancelledError:
-        # To the keeper this looks like our death: it ends the job and clears up.
-        with suppress(OSError):
-            keeper.socket.shutdown(socket.SHUT_WR)
-        with suppress(ValueError):  # We may have read part of the reply already.
-            await keeper.receive()
-        raise
 
 
 def _check_paths(job: Job) -> None:

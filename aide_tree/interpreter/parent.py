@@ -1,4 +1,4 @@
-"""Starting the warm parent, and asking it for a process."""
+"""Starting the warm parent, and asking it for keepers."""
 
 import asyncio
 import json
@@ -62,24 +62,36 @@ class Line:
     def __init__(self, end: socket.socket) -> None:
         end.setblocking(False)
         self.socket = end
+        self._unread = b""
 
     async def send(self, message: object) -> None:
-        await asyncio.get_running_loop().sock_sendall(self.socket, json.dumps(message).encode() + b"\n")
+        with suppress(ConnectionError):
+            await asyncio.get_running_loop().sock_sendall(self.socket, json.dumps(message).encode() + b"\n")
 
     async def receive(self) -> Any:
-        """The next message, or None if the other process has gone. The two sides take turns."""
-        data = b""
-        while not data.endswith(b"\n"):
-            with suppress(ConnectionError):
-                if chunk := await asyncio.get_running_loop().sock_recv(self.socket, 2**16):
-                    data += chunk
-                    continue
-            return None
-        return json.loads(data)
+        """The next message, or None if the other process has gone."""
+        while b"\n" not in self._unread:
+            try:
+                chunk = await asyncio.get_running_loop().sock_recv(self.socket, 2**16)
+            except ConnectionError:
+                return None
+            if not chunk:
+                return None
+            self._unread += chunk
+        message, _, self._unread = self._unread.partition(b"\n")
+        return json.loads(message)
+
+    async def hang_up(self) -> None:
+        """Wait for the other process to go. To a keeper this looks like our death: it ends its job first."""
+        with self.socket:
+            with suppress(OSError):
+                self.socket.shutdown(socket.SHUT_WR)
+            while await self.receive() is not None:
+                pass
 
 
 class Parent:
-    """The process that holds the imports and forks a keeper for each job."""
+    """The process that holds the imports and forks a keeper for each worker."""
 
     def __init__(self, python: str, env: dict[str, str], settings: dict[str, Any]) -> None:
         self._python = python
@@ -130,6 +142,6 @@ class Parent:
         return line if ready else None
 
     def stop(self) -> None:
-        """End it. Jobs that have started go on."""
+        """End it. Its keepers go on."""
         with self._process, self._line.socket, self._log:
             self._process.kill()

@@ -3,7 +3,7 @@
 That environment may hold nothing of ours, so this package uses only the standard library of Python 3.9,
 and only relative imports.
 
-    driver -> warm parent (server) -> a keeper for each job -> the script, in its sandbox
+    driver -> warm parent (server) -> a keeper for each worker -> a job's script, in its sandbox
 """
 
 from __future__ import annotations

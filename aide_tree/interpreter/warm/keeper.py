@@ -1,6 +1,7 @@
-"""One job from start to end. The keeper stays outside the sandbox and enforces the limits.
+"""A worker's jobs, one at a time. The keeper stays outside the sandbox and enforces the limits.
 
-Each job has its own, so a timeout never waits for the driver, the warm parent or another job.
+Each worker has its own, so a timeout never waits for the driver, the warm parent or another job. It lasts
+from job to job because a fork of all these imports is most of what a job costs.
 """
 
 from __future__ import annotations
@@ -12,7 +13,8 @@ import select
 import signal
 import socket
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,15 +30,19 @@ _CANCELLED = "Cancelled"
 
 
 def keep(driver: socket.socket, sandbox: Sandbox) -> None:
-    os.setsid()
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    """Until the driver hangs up or dies."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     with suppress(ConnectionError):
-        driver.sendall(b"true\n")
-        with driver.makefile("rb") as lines:
-            message = lines.readline()
-        if message.endswith(b"\n"):
-            reply = _carry_out(Order(**json.loads(message)), driver, sandbox)
-            driver.sendall(json.dumps(reply).encode() + b"\n")
+        driver.sendall(b"true\n")  # Ready.
+        while order := _next_order(driver):
+            driver.sendall(b"true\n")  # Taken.
+            driver.sendall(json.dumps(_carry_out(order, driver, sandbox)).encode() + b"\n")
+
+
+def _next_order(driver: socket.socket) -> Order | None:
+    with driver.makefile("rb") as lines:
+        message = lines.readline()
+    return Order(**json.loads(message)) if message.endswith(b"\n") else None
 
 
 def _carry_out(order: Order, driver: socket.socket, sandbox: Sandbox) -> dict[str, Any]:
@@ -54,89 +60,93 @@ def _carry_out(order: Order, driver: socket.socket, sandbox: Sandbox) -> dict[st
 
 
 def _run(order: Order, driver: socket.socket, sandbox: Sandbox) -> dict[str, Any]:
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     descendants, output = Descendants(), Output(order.folder)
-    try:
-        sandbox.prepare()
-        pid, printed, report = _start(order, driver, sandbox)
-        began = time.monotonic()
-        status, error = _watch(pid, order, driver, descendants, printed, output)
-        seconds = time.monotonic() - began
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(pid, signal.SIGKILL)
-    finally:
-        descendants.end()
-    while data := _read_now(printed):
-        output.add(data)
-    error = error or _explain(status, output.relative(_read_now(report).decode(errors="replace")))
-    return {"output": output.text(), "error": error, "seconds": seconds}
+    with _pipe() as (printed, stdout), _pipe() as (report, reporter), _pipe() as (faults, fault):
 
+        def begin() -> None:
+            try:
+                driver.close()
+                os.setsid()
+                os.dup2(stdout, 1)
+                os.dup2(stdout, 2)
+                resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+                sandbox.enter(order)
+            except Exception as problem:
+                os.write(fault, f"the sandbox failed: {problem}".encode(errors="replace"))
+                return
+            # Closed before the script starts, so that it cannot pass its own failure off as ours.
+            for descriptor in (printed, stdout, report, faults, fault):
+                os.close(descriptor)
+            sandbox.run(order, reporter)
 
-def _start(order: Order, driver: socket.socket, sandbox: Sandbox) -> tuple[int, int, int]:
-    """The script's process, the pipe of its output, and the pipe on which it names an exception."""
-    (printed, stdout), (report, reporter), (faults, fault) = os.pipe(), os.pipe(), os.pipe()
-
-    def begin() -> None:
+        pid, began = fork(begin), time.monotonic()
         try:
-            driver.close()
-            os.setsid()
-            os.dup2(stdout, 1)
-            os.dup2(stdout, 2)
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-            sandbox.enter(order)
-        except Exception as problem:
-            os.write(fault, f"the sandbox failed: {problem}".encode(errors="replace"))
-            return
-        # Closed before the script starts, so that it cannot pass its own failure off as ours.
-        for descriptor in (printed, stdout, report, faults, fault):
-            os.close(descriptor)
-        sandbox.run(order, reporter)
-
-    pid = fork(begin)
-    for descriptor in (stdout, reporter, fault):
-        os.close(descriptor)
-    if problem := os.read(faults, 2**16):
-        raise OSError(problem.decode())
-    os.set_blocking(printed, False)
-    os.set_blocking(report, False)
-    return pid, printed, report
+            status, error = _watch(pid, order, driver, descendants, printed, output)
+            seconds = time.monotonic() - began
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(pid, signal.SIGKILL)
+            descendants.end()
+        if problem := _read(faults):
+            raise OSError(problem.decode(errors="replace"))
+        while data := _read(printed):
+            output.add(data)
+        error = error or _explain(status, output.relative(_read(report).decode(errors="replace")))
+    return {"output": output.text(), "error": error, "seconds": seconds}
 
 
 def _watch(
     pid: int, order: Order, driver: socket.socket, descendants: Descendants, printed: int, output: Output
 ) -> tuple[int, str]:
     """Wait for the script's exit status, or for a reason to end it."""
-    woken, waker = os.pipe()
-    os.set_blocking(waker, False)
-    signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
-    poll = select.poll()
-    for descriptor in (driver.fileno(), printed, woken):
-        poll.register(descriptor, select.POLLIN)
     deadline, next_check = time.monotonic() + order.timeout, time.monotonic() + _MEMORY_INTERVAL
-    while True:
-        ended, status = os.waitpid(-1, os.WNOHANG)
-        now = time.monotonic()
-        if ended == pid:
-            return status, ""
-        if now >= deadline:
-            return 0, f"Timed out after {round(order.timeout, 1):g} s"
-        if now >= next_check:
-            if descendants.hold_more_than(order.memory):
-                return 0, f"Out of memory: over the limit of {_size(order.memory)}"
-            # Measuring a large process is slow, and must not take its core from it.
-            next_check = now + max(_MEMORY_INTERVAL, 10 * (time.monotonic() - now))
-        for descriptor, _ in poll.poll(0 if ended else 1000 * (min(deadline, next_check) - now)):
-            if descriptor == driver.fileno():
+    with _woken_by_children() as woken:
+        while True:
+            ended, status = os.waitpid(-1, os.WNOHANG)
+            now = time.monotonic()
+            if ended == pid:
+                return status, ""
+            if now >= deadline:
+                return 0, f"Timed out after {round(order.timeout, 1):g} s"
+            if now >= next_check:
+                if descendants.hold_more_than(order.memory):
+                    return 0, f"Out of memory: over the limit of {_size(order.memory)}"
+                # Measuring a large process is slow, and must not take its core from it.
+                next_check = now + max(_MEMORY_INTERVAL, 10 * (time.monotonic() - now))
+            patience = 0 if ended else min(deadline, next_check) - now
+            if driver in select.select([driver, printed, woken], [], [], patience)[0]:
                 return 0, _CANCELLED
-            data = os.read(descriptor, 2**16)
-            if not data:
-                poll.unregister(descriptor)
-            elif descriptor == printed:
-                output.add(data)
+            output.add(_read(printed))
+            _read(woken)
 
 
-def _read_now(descriptor: int) -> bytes:
+@contextmanager
+def _woken_by_children() -> Iterator[int]:
+    """A pipe that becomes readable when a child ends."""
+    with _pipe() as (woken, waker):
+        os.set_blocking(waker, False)
+        signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        try:
+            yield woken
+        finally:
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            signal.set_wakeup_fd(-1)
+
+
+@contextmanager
+def _pipe() -> Iterator[tuple[int, int]]:
+    reader, writer = os.pipe()
+    os.set_blocking(reader, False)
+    try:
+        yield reader, writer
+    finally:
+        os.close(reader)
+        os.close(writer)
+
+
+def _read(descriptor: int) -> bytes:
+    """What is there now."""
     with suppress(BlockingIOError):
         return os.read(descriptor, 2**16)
     return b""

@@ -6,9 +6,9 @@ import errno
 import fcntl
 import os
 import re
-import signal
 import socket
 import struct
+from collections.abc import Callable
 
 from .access import Access, lineage
 from .system import call, fork
@@ -16,7 +16,7 @@ from .system import call, fork
 # ruff: noqa: PTH103, PTH110, PTH112, PTH115, PTH120, PTH123, PTH211
 
 _NEW_MOUNTS, _NEW_IPC, _NEW_USERS, _NEW_PIDS, _NEW_NETWORK = (1 << bit for bit in (17, 27, 28, 29, 30))
-_READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = (1 << bit for bit in (0, 5, 12, 14, 18))
+_READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE, _FOLLOW_HOST = (1 << bit for bit in (0, 5, 12, 14, 18, 19))
 _NO_SUID_DEV_EXEC = 0b1110
 _DETACH = 2
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
@@ -26,8 +26,8 @@ _STAGE = "/proc"
 _DEVICE_LINKS = {"/dev/fd": "", "/dev/stdin": "/0", "/dev/stdout": "/1", "/dev/stderr": "/2"}
 
 
-def new_process_table() -> int:
-    """Put this process's later children in one. They all die once nobody holds the returned descriptor."""
+def fork_as_process_one(function: Callable[[], None]) -> int:
+    """Run it at the top of a new process table. The others in there cannot end it, and die when it does."""
     user, group = os.geteuid(), os.getegid()
     try:
         # Root does without a user namespace, in which it could not read other users' data.
@@ -38,19 +38,14 @@ def new_process_table() -> int:
         for name, text in maps.items():
             with open(f"/proc/self/{name}", "w") as file:
                 file.write(text)
-    # The script cannot be process 1, which ignores the signals that would end any other.
-    lifeline, held = os.pipe()
-    fork(_be_process_one, lifeline, held)
-    os.close(lifeline)
-    return held
 
+    def begin() -> None:
+        call("unshare", _NEW_MOUNTS)
+        call("mount", None, "/", None, _RECURSIVE | _FOLLOW_HOST, None)
+        call("mount", "proc", "/proc", "proc", _NO_SUID_DEV_EXEC, None)
+        function()
 
-def _be_process_one(lifeline: int, held: int) -> None:
-    os.dup2(lifeline, 0)
-    os.closerange(1, held + 1)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    os.read(0, 1)
+    return fork(begin)
 
 
 def enter(access: Access, writable: dict[str, str], devices: list[str], memory: int, network: bool) -> None:

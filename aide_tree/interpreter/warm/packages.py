@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import importlib
 import sys
+import weakref
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -16,7 +17,13 @@ COMMON = ["numpy.random", "pandas", *(f"sklearn.{name}" for name in _SKLEARN.spl
 # Each costs seconds once, and slows every later fork, so it waits until a script holds one of its words.
 _HEAVY = {
     "torch": ("torch", "transformers", "timm", "lightning"),
-    "torch._dynamo": ("torch",),  # Making any optimiser imports it.
+    "torch._dynamo": (
+        "torch.optim",
+        "torch import optim",
+        "nn, optim",
+        "torch.compile",
+        "lightning",
+    ),  # Optimisers import it.
     "catboost": ("catboost",),
     "xgboost": ("xgboost",),
 }
@@ -40,6 +47,9 @@ def preload(modules: Iterable[str]) -> None:
                 importlib.import_module(name)
     # A fork's collector then leaves these objects alone, and their pages stay shared.
     gc.freeze()
+    # Nor does a script's exit spend time on taking them apart.
+    for finaliser in list(vars(weakref.finalize)["_registry"]):
+        finaliser.atexit = False
 
 
 def installed() -> dict[str, str]:

@@ -7,6 +7,7 @@ import os
 import signal
 import struct
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -30,10 +31,12 @@ class Sandbox:
         else:
             self.isolation = Isolation(seatbelt=allowed.seatbelt and Path(seatbelt.PROGRAM).exists())
 
-    def prepare(self) -> None:
-        """In the keeper, before it forks the script's process."""
+    def prepare(self, keep: Callable[[], None]) -> None:
+        """Run a keeper where it needs to be for its scripts to `enter`."""
         if self.isolation.namespaces:
-            self._lifeline = namespaces.new_process_table()
+            namespaces.fork_as_process_one(keep)
+        else:
+            keep()
 
     def enter(self, order: Order) -> None:
         """In the script's process."""
@@ -48,7 +51,6 @@ class Sandbox:
             return
         paths = self._access(order)
         if self.isolation.namespaces:
-            os.close(self._lifeline)
             writable = {order.cwd: order.cwd, "/tmp": order.tmp}
             namespaces.enter(paths, writable, self._devices, order.memory, order.network)
             grants = [
@@ -87,15 +89,13 @@ class Sandbox:
     def _namespaces_work(self) -> bool:
         """Hosts forbid different steps, so try them all."""
 
-        def succeeds(pid: int) -> bool:
-            return os.waitpid(pid, 0)[1] == 0
+        def enter() -> None:
+            namespaces.enter(Access(self._installed, Paths([]), []), {}, self._devices, 2**20, False)
 
         def attempt() -> None:
-            namespaces.new_process_table()
-            paths = Access(self._installed, Paths([]), [])
-            os._exit(not succeeds(fork(namespaces.enter, paths, {}, self._devices, 2**20, False)))
+            os._exit(os.waitpid(namespaces.fork_as_process_one(enter), 0)[1] != 0)
 
-        return succeeds(fork(attempt))
+        return os.waitpid(fork(attempt), 0)[1] == 0
 
 
 def _drop_capabilities() -> None:

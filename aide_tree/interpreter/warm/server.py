@@ -1,4 +1,4 @@
-"""The warm parent: imports the libraries once, then forks a keeper for each job. It never computes."""
+"""The warm parent: imports the libraries once, then forks a keeper for each worker. It never computes."""
 
 from __future__ import annotations
 
@@ -44,7 +44,9 @@ def main(descriptor: str, settings_json: str) -> None:
 
     def keep(line: socket.socket) -> None:
         driver.close()
-        keeper.keep(line, sandbox)
+        os.setsid()
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        sandbox.prepare(lambda: keeper.keep(line, sandbox))
 
     while True:
         modules, descriptors, _, _ = socket.recv_fds(driver, CALL_SIZE, 1)
