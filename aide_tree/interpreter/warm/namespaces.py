@@ -57,7 +57,7 @@ def enter(access: Access, writable: dict[str, str], devices: list[str], memory: 
     call("mount", None, "/", None, _RECURSIVE | _PRIVATE, None)
     call("mount", "tmpfs", _STAGE, "tmpfs", 0, "mode=755")
 
-    sources, links = _layout(access)
+    sources, links = _layout(access, replaced=[*writable, "/dev/shm"])
     sources.update({**{device: device for device in devices}, **writable, "/dev/shm": None})
     for path in sorted(sources):
         _mount(sources[path], path, memory)
@@ -78,13 +78,13 @@ def enter(access: Access, writable: dict[str, str], devices: list[str], memory: 
     _make_read_only(but={*writable, "/dev/shm", own})
 
 
-def _layout(access: Access) -> tuple[dict[str, str | None], dict[str, str]]:
+def _layout(access: Access, replaced: list[str]) -> tuple[dict[str, str | None], dict[str, str]]:
     """What to mount on each path, with None for an empty folder, and the links to make."""
     sources: dict[str, str | None] = {path: path for path, readable in access.rules.items() if readable}
     links = dict(access.links)
     # A hole may be replaced, or not exist yet, so it is the folder around it that is covered and refilled.
     around = {next(filter(os.path.isdir, lineage(os.path.dirname(hole)))) for hole in access.holes()}
-    for folder in filter(access.readable, sorted(around)):
+    for folder in filter(access.readable, around.union(replaced)):
         sources[folder] = None
         for entry in os.scandir(folder):
             if entry.is_symlink():

@@ -72,7 +72,7 @@ def _ask_ps() -> dict[int, tuple[int, int]]:
 def _own(pid: int, resident: int) -> int:
     """A process's part of the pages that it shares, leaving out mapped files where the kernel can tell."""
     try:
-        sizes = dict(re.findall(r"(Pss\w*): +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text()))
+        sizes = dict(re.findall(r"\n(Pss\w*): +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text()))
     except ProcessLookupError:
         return 0
     except OSError:

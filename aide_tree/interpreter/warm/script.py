@@ -8,6 +8,7 @@ import gc
 import io
 import os
 import random
+import signal
 import sys
 import tempfile
 import threading
@@ -27,6 +28,7 @@ _LONGEST_SOCKET_FOLDER = 70
 def run(order: Order, tmp: str, reporter: int) -> NoReturn:
     """Run the job's first file and exit. The exception that ends it, if any, is named on `reporter`."""
     os.chdir(order.cwd)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     _use_tmp(tmp)
     _see_cores(order.cores)
     _seed(order.seed)
@@ -51,7 +53,8 @@ def run(order: Order, tmp: str, reporter: int) -> NoReturn:
     except BaseException as error:
         status, reason = 1, _name(error)
         error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
-        sys.excepthook(type(error), error, error.__traceback__)
+        with suppress(Exception):
+            sys.excepthook(type(error), error, error.__traceback__)
     if reason and os.getpid() == pid:
         with suppress(OSError):
             os.write(reporter, reason.encode(errors="replace")[:_LONGEST_REPORT])
@@ -75,6 +78,9 @@ def _see_cores(cores: int) -> None:
     os.cpu_count = lambda: cores
     if loky := sys.modules.get("joblib.externals.loky.backend.context"):
         vars(loky)["physical_cores_cache"] = cores
+    model = getattr(sys.modules.get("catboost"), "CatBoost", None)
+    if model and (settings := getattr(model, "_get_canonized_params", None)):
+        model._get_canonized_params = lambda self: {"thread_count": cores, **settings(self)}
 
 
 def _seed(seed: int) -> None:

@@ -61,9 +61,15 @@ def main(descriptor: str, settings_json: str) -> None:
 def _reset_signals() -> None:
     """Whatever the driver's thread blocked or ignored, as under nohup, would be handed down to scripts."""
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    for number in (signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM, signal.SIGIO, signal.SIGCHLD):
+    for number in (
+        signal.SIGINT,
+        signal.SIGHUP,
+        signal.SIGQUIT,
+        signal.SIGTERM,
+        signal.SIGIO,
+        signal.SIGCHLD,
+    ):
         signal.signal(number, signal.SIG_DFL)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _gpus() -> list[str]:
