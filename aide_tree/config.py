@@ -27,11 +27,13 @@ class ModelConfig:
 
 @dataclass
 class SearchConfig:
-    policy: str = "greedy"
+    policy: str = "adaptive"
     num_drafts: int = 5
     debug_prob: float = 0.5
     max_debug_depth: int = 3
     code_ahead: int = 4
+    prune: bool = True
+    operators: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -40,6 +42,7 @@ class AgentConfig:
     time_limit: float | None = None
     k_fold_validation: int | None = None
     portfolio: bool = True
+    ensemble: bool = True
     data_preview: bool = True
     expose_prediction: bool = False
     code: ModelConfig = field(default_factory=ModelConfig)
@@ -53,12 +56,14 @@ class AgentConfig:
 
 @dataclass
 class TaskConfig:
+    kind: str = "dataset"
     target: str | None = None
     metric: str | None = None
     id: str | None = None
     group: str | None = None
     time: str | None = None
     scoring: str = "referee"
+    keep: list[str] = field(default_factory=list)
 
 
 @dataclass

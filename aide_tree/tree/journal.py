@@ -63,7 +63,9 @@ class Journal:
         """Write from now on to `folder`. The caller holds the run's lock."""
         path = folder / FILE_NAME
         if self.folder is None:
-            write_whole(path, json.dumps({"event": "format", "at": 0, "version": FORMAT}) + "\n")
+            header = json.dumps({"event": "format", "at": 0, "version": FORMAT}) + "\n"
+            write_whole(path, "".join([header, *self._unwritten]))
+            self._unwritten = []
         else:
             os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
         self.folder = folder
@@ -123,12 +125,19 @@ class Journal:
                 self.replies[record["topic"]].append(reply)
                 self.usage += reply.usage
             case "node":
-                self.tree.add(_build(Node, record["node"], parents=tuple, score=Score, gain=Gain, usage=Usage))
+                self.tree.add(
+                    _build(Node, record["node"], parents=tuple, score=Score, gain=Gain, usage=Usage)
+                )
             case "end":
                 ending = record["ending"]
                 ensemble = ending["result"]["ensemble"]
-                result = {**ending["result"], "ensemble": ensemble and _build(Ensemble, ensemble, score=Score)}
-                self.ending = _build(Ending, {**ending, "result": _build(Result, result, sealed=Score)}, stop=Stop)
+                result = {
+                    **ending["result"],
+                    "ensemble": ensemble and _build(Ensemble, ensemble, score=Score),
+                }
+                self.ending = _build(
+                    Ending, {**ending, "result": _build(Result, result, sealed=Score)}, stop=Stop
+                )
 
 
 def _build(kind: Any, fields: Json, **nested: Any) -> Any:

@@ -47,7 +47,7 @@ class Usage:
 @dataclass(frozen=True)
 class Reply:
     text: str
-    usage: Usage = Usage(calls=1, cost=None)  # noqa: RUF009 (frozen)
+    usage: Usage = Usage(calls=1, cost=None)
     truncated: bool = False
 
 
@@ -78,7 +78,7 @@ class Node(Evaluation):
     files: Files
     gain: Gain | None = None  # Over its best working parent.
     same_as: str | None = None  # The earlier node with the same program, whose evaluation this repeats.
-    usage: Usage = Usage()  # noqa: RUF009 (frozen)
+    usage: Usage = Usage()
     finished: float = 0.0  # Seconds into the run.
 
     @property

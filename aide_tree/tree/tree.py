@@ -14,9 +14,12 @@ class Tree:
         self.moves: dict[str, Move] = {}  # In the order they began, finished or not.
         self.pending: dict[str, Move] = {}  # Begun and not finished.
         self.ranked: list[Node] = []  # Distinct working nodes, best first. The earlier wins a tie.
-        self.buggy_leaves: dict[str, Node] = {}  # Model-written failures that no move has taken up.
+        self.leaders: list[Node] = []  # The same, but only the best of each program's tuned variants.
         self.begun: Counter[str] = Counter()  # Moves by operator.
         self._children: defaultdict[str, list[str]] = defaultdict(list)
+        self._untuned: dict[str, str] = {}  # For each node, the one that it is a variant of.
+        self._leader_of: dict[str, Node] = {}
+        self._buggy_leaves: dict[str, tuple[Node, int]] = {}
 
     @property
     def best(self) -> Node | None:
@@ -33,24 +36,40 @@ class Tree:
             node = self.nodes[node.parents[0]]
             yield node
 
-    def debug_depth(self, node: Node) -> int:
-        """How many fixes in a row led to this node."""
-        return next(depth for depth, up in enumerate(self.lineage(node)) if up.operator != "debug")
+    def untuned(self, node: Node) -> Node:
+        """The node whose constants were tuned to get this one, or else itself."""
+        return self.nodes[self._untuned[node.id]]
+
+    def fixable(self, max_depth: int) -> list[Node]:
+        """Model-written failures that no move has taken up, after fewer than `max_depth` fixes in a row."""
+        return [node for node, fixes in self._buggy_leaves.values() if fixes < max_depth]
 
     def begin(self, move: Move) -> None:
         self.moves[move.id] = self.pending[move.id] = move
         self.begun[move.operator] += 1
         for parent in move.parents:
             self._children[parent].append(move.id)
-            self.buggy_leaves.pop(parent, None)
+            self._buggy_leaves.pop(parent, None)
 
     def add(self, node: Node) -> None:
         self.pending.pop(node.id, None)
         self.nodes[node.id] = node
+        self._untuned[node.id] = self._untuned[node.parents[0]] if node.operator == "tune" else node.id
         if node.status == "ok" and not node.same_as:
             bisect.insort(self.ranked, node, key=self._loss)
+            self._contend(node)
         elif node.status == "buggy" and node.by_model and node.files:
-            self.buggy_leaves[node.id] = node
+            fixes = next(count for count, up in enumerate(self.lineage(node)) if up.operator != "debug")
+            self._buggy_leaves[node.id] = node, fixes
+
+    def _contend(self, node: Node) -> None:
+        leader = self._leader_of.get(self._untuned[node.id])
+        if leader and self._loss(leader) <= self._loss(node):
+            return
+        if leader:
+            self.leaders = [other for other in self.leaders if other is not leader]
+        self._leader_of[self._untuned[node.id]] = node
+        bisect.insort(self.leaders, node, key=self._loss)
 
     def _loss(self, node: Node) -> float:
         assert node.value is not None

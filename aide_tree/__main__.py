@@ -1,0 +1,3 @@
+from aide_tree.cli import main
+
+raise SystemExit(main())

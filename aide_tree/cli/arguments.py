@@ -1,0 +1,42 @@
+"""Reading the command line. Values are never parsed here, so text stays as it was typed."""
+
+from dataclasses import dataclass, field
+
+from aide_tree.errors import InputError, did_you_mean
+
+COMMANDS = ("resume", "show")
+
+
+@dataclass
+class Arguments:
+    command: str = "run"
+    run: str = ""
+    settings: dict[str, str] = field(default_factory=dict)
+    config: str | None = None
+    json: bool = False
+
+
+def parse(words: list[str]) -> Arguments:
+    arguments = Arguments(words[0] if words[0] in COMMANDS else "run")
+    rest = iter(words[arguments.command != "run" :])
+    for word in rest:
+        key, equals, value = word.partition("=")
+        if key == "--config":
+            arguments.config = value or next(rest, "")
+            if not arguments.config:
+                raise InputError("--config needs the name of a YAML file.")
+        elif word == "--json" and arguments.command == "show":
+            arguments.json = True
+        elif word.startswith("-"):
+            raise InputError(f"Unknown option {key!r}. Settings are written key=value; see aide --help.")
+        elif arguments.command != "run" and not arguments.run and (not equals or "/" in key):
+            arguments.run = word
+        elif equals and arguments.command != "show":
+            arguments.settings[key] = value
+        else:
+            hint = did_you_mean(word, COMMANDS) if word == words[0] else ""
+            hint = hint or ' Put text with spaces in quotes, as in goal="Predict the price".'
+            raise InputError(f"Expected key=value, not {word!r}.{hint}")
+    if arguments.command != "run" and not arguments.run:
+        raise InputError(f"Name the run's folder, as in: aide {arguments.command} logs/0-house_prices")
+    return arguments

@@ -1,0 +1,85 @@
+"""What each command does, and the exit status. Imports are late, so that help is instant."""
+
+import json
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+from aide_tree.cli.arguments import Arguments, parse
+from aide_tree.errors import InputError
+
+HELP = """\
+Search for the script that scores best on your data.
+
+  aide data_dir=DIR goal="..." eval="..." [key=value ...] [--config FILE]
+  aide resume RUN [key=value ...]     go on with a stopped run
+  aide show RUN [--json]              print a run's tree and result
+
+Try it, with or without an API key:
+
+  aide data_dir=example_tasks/house_prices goal="Predict the sale price" eval=RMSLE
+
+Common keys (docs/configuration.md has them all):
+
+  agent.steps=20          how many scripts to try
+  agent.time_limit=60     seconds for the whole run
+  agent.code.model=NAME   default: from the key in the environment or in .env
+                          (OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY)
+  task.target=COLUMN      what to predict, if the files and the goal do not say
+  task.metric=NAME        rmse, rmsle, mae, r2, accuracy, f1, roc_auc, log_loss, ...
+
+Exit status: 0 with a working solution, 1 without one, 2 for bad input, 130 on Ctrl-C.
+"""
+
+
+def main() -> int:
+    started, words = time.monotonic(), sys.argv[1:]
+    if not words or {"-h", "--help"} & set(words) or words == ["help"]:
+        print(HELP, end="")
+        return 0 if words else 2
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    try:
+        arguments = parse(words)
+        return _show(arguments) if arguments.command == "show" else _search(arguments, started)
+    except KeyboardInterrupt:
+        sys.stdout.flush()
+        os._exit(130)  # The run is saved. A thread that is still importing an SDK must not hold up the exit.
+    except BrokenPipeError:
+        os._exit(141)
+    except (InputError, OSError) as problem:
+        text = "".join(letter if letter.isprintable() else " " for letter in str(problem))
+        print(f"error: {text}", file=sys.stderr)
+        return 2
+
+
+def _search(arguments: Arguments, started: float) -> int:
+    from aide_tree import config, views
+    from aide_tree.experiment import Experiment, NoSolution
+
+    config.load(arguments.settings)  # Only keys of the schema may reach the constructor's keywords.
+    settings = {"config": arguments.config, **arguments.settings}
+    experiment = Experiment.resume(arguments.run, **settings) if arguments.run else Experiment(**settings)  # type: ignore[arg-type]
+    try:
+        experiment.run(started=started)
+    except NoSolution:
+        return 1
+    except KeyboardInterrupt:
+        if experiment.journal and experiment.journal.ending:
+            views.print_ending(experiment.journal)
+        raise
+    return 0
+
+
+def _show(arguments: Arguments) -> int:
+    from aide_tree import views
+    from aide_tree.tree import Journal
+
+    journal = Journal.read(Path(arguments.run))
+    if arguments.json:
+        print(json.dumps(views.summary(journal), indent=1))
+    else:
+        views.show(journal)
+    return 0

@@ -1,0 +1,5 @@
+"""The public API, and the one place where parts are chosen and wired together."""
+
+from aide_tree.experiment.api import Experiment, NoSolution, Solution
+
+__all__ = ["Experiment", "NoSolution", "Solution"]

@@ -1,0 +1,146 @@
+"""One start of a run, from its settings to its ending."""
+
+import asyncio
+import dataclasses
+import logging
+import math
+import time
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+
+from aide_tree import views
+from aide_tree.config import Config, to_yaml
+from aide_tree.errors import InputError
+from aide_tree.experiment import folders
+from aide_tree.experiment.parts import Parts
+from aide_tree.files import write_whole
+from aide_tree.llm import Model, ModelError, Request
+from aide_tree.operators import Portfolio, Tune, memory, model_operators
+from aide_tree.render import render
+from aide_tree.search import Search
+from aide_tree.search.policies import InOrder
+from aide_tree.tasks import Bench, Task
+from aide_tree.tree import Ending, Journal, Node, Result, Stop, TaskInfo
+
+log = logging.getLogger("aide")
+
+NO_KEY = "No API key is set and no agent.code.model is named, so the built-in portfolio runs alone."
+
+
+async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -> None:
+    """All that can be refused is refused before the run folder is made."""
+    policy, own_operators, backends = parts.policy(config), parts.operators(config), parts.backends(config)
+    async with AsyncExitStack() as stack:
+        code = feedback = reporter = None
+        if backends:
+            roles = backends.code, backends.feedback, backends.report
+            code, feedback, reporter = (Model(backend, journal) for backend in roles)
+            for backend in {id(backend): backend for backend in roles}.values():
+                stack.push_async_callback(backend.close)
+        elif not (config.agent.portfolio or own_operators):
+            raise InputError("With agent.portfolio=false a model must write the scripts. Set an API key.")
+        workspace = stack.enter_context(folders.workspace_in(Path(config.workspace_dir)))
+        runner = parts.runner(config, workspace)
+        stack.push_async_callback(runner.close)
+        machine = await runner.start()  # It warms up while the data is read.
+        task = await parts.task(config, feedback, workspace)
+        info = _continuing(journal, task.info) if journal.folder else task.info
+        await asyncio.sleep(0)  # A Ctrl-C while the data was being read ends it here.
+
+        name = config.exp_name or Path(config.data_dir or "run").stem
+        folder = journal.folder or folders.new_run_folder(Path(config.log_dir), name)
+        if journal.folder is None:
+            stack.enter_context(folders.claimed(folder))
+        else:
+            journal.keep_in(folder)
+        journal.start(info, dataclasses.asdict(config))
+        journal.keep_in(folder)
+        write_whole(folder / "config.yaml", to_yaml(config))
+
+        progress = views.Progress(
+            journal, config.agent.step_limit, config.agent.time_limit, by_model=bool(code)
+        )
+        outputs = _Outputs(journal, config, None if quiet else progress)
+        stack.callback(outputs.write)
+        if not quiet:
+            stack.enter_context(progress)
+        if not code and not own_operators:
+            log.warning(NO_KEY)
+        try:
+            scripts = task.open(Bench(runner, machine, journal.tree, folder, workspace))
+            operators = [
+                *(model_operators(code, task) if code else ()),
+                *([Portfolio(scripts), Tune(config.seed)] if config.agent.portfolio else ()),
+                *own_operators,
+            ]
+            policies = [InOrder(scripts), policy]
+            stop = await Search(config, journal, task, policies, operators, runner, outputs.refresh).run()
+            journal.end(await _ending(stop, config, journal, task, reporter))
+        except asyncio.CancelledError:
+            journal.end(Ending(Stop("interrupted", "The run was interrupted."), Result()))
+            raise
+
+
+def _continuing(journal: Journal, info: TaskInfo) -> TaskInfo:
+    if info.fingerprint != journal.task.fingerprint:
+        raise InputError(
+            "The data has changed since this run began, or the settings that split and score it have, "
+            "so new scores could not be compared with the old. Restore it, or start a new run."
+        )
+    return dataclasses.replace(info, unverified=info.unverified or journal.task.unverified)
+
+
+async def _ending(stop: Stop, config: Config, journal: Journal, task: Task, reporter: Model | None) -> Ending:
+    if not journal.tree.best:
+        return Ending(stop, Result())
+    seconds = (config.agent.time_limit or math.inf) - journal.clock()
+    wanted = config.generate_report and stop.reason != "model_error"
+    result, narrative = await asyncio.gather(
+        task.finish(seconds), _narrative(journal, reporter if wanted else None, seconds)
+    )
+    return Ending(stop, result, narrative)
+
+
+async def _narrative(journal: Journal, reporter: Model | None, seconds: float) -> str:
+    tree = journal.tree
+    if reporter:
+        best = [(node, tree.untuned(node).plan) for node in tree.leaders[:8]]
+        prompt = render(
+            "prompts/narrative.md", task=journal.task, best=best, lessons=memory.lessons(tree, 12, [])
+        )
+        with suppress(ModelError, TimeoutError):  # The report has its facts either way.
+            async with asyncio.timeout(min(seconds, 120)):
+                return (
+                    await reporter.ask(
+                        Request("You write short reports.", prompt), f"report/{len(tree.nodes)}"
+                    )
+                ).text
+    return ""
+
+
+class _Outputs:
+    """Keeps the display and the run folder in step with the journal."""
+
+    def __init__(self, journal: Journal, config: Config, progress: views.Progress | None) -> None:
+        self._journal, self._report, self._progress = journal, config.generate_report, progress
+        self._best: Node | None = None
+        self._next_write = 0.0
+
+    def refresh(self) -> None:
+        self._write_best()
+        if self._progress:
+            self._progress.update()
+        if (start := time.monotonic()) >= self._next_write:
+            self.write()
+            # However large the tree, its page takes a fiftieth of the time at most.
+            self._next_write = start + max(2, 50 * (time.monotonic() - start))
+
+    def write(self) -> None:
+        self._write_best()
+        views.write_views(self._journal, self._report)
+
+    def _write_best(self) -> None:
+        best, folder = self._journal.tree.best, self._journal.folder
+        if best and folder and best is not self._best:
+            write_whole(folder / "best_solution.py", best.code)
+            self._best = best

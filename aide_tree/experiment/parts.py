@@ -1,0 +1,89 @@
+"""Choosing the five parts: the user's own object, else a class named as `module:Class`, else a built-in."""
+
+import importlib
+import importlib.util
+import inspect
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from aide_tree.config import Config
+from aide_tree.errors import InputError, did_you_mean
+from aide_tree.experiment.folders import examples_folder
+from aide_tree.interpreter import LocalRunner, Runner
+from aide_tree.llm import Backend, Backends, Model, choose_backends
+from aide_tree.operators import Operator
+from aide_tree.search import Policy
+from aide_tree.search.policies import POLICIES
+from aide_tree.tasks import Task
+
+Part = TypeVar("Part")
+_CLASS_NAME = re.compile(r"([A-Za-z_][\w.]*):([A-Z]\w*)")
+
+
+@dataclass(frozen=True)
+class Parts:
+    own_task: Task | None = None
+    own_policy: Policy | None = None
+    own_operators: Sequence[Operator] = ()
+    own_backend: Backend | None = None
+    own_runner: Runner | None = None
+
+    async def task(self, config: Config, feedback: Model | None, workspace: Path) -> Task:
+        if self.own_task or config.task.kind != "dataset":
+            return self.own_task or _build("task.kind", config.task.kind, config, {})
+        from aide_tree.tasks.dataset.load import load  # Brings in pandas.
+
+        return await load(config, feedback, workspace)
+
+    def policy(self, config: Config) -> Policy:
+        return self.own_policy or _build("agent.search.policy", config.agent.search.policy, config, POLICIES)
+
+    def operators(self, config: Config) -> list[Operator]:
+        named = config.agent.search.operators
+        return [*self.own_operators, *(_build("agent.search.operators", name, config, {}) for name in named)]
+
+    def backends(self, config: Config) -> Backends | None:
+        own, name = self.own_backend, config.agent.code.model or ""
+        # A model's name may hold a colon too, as in qwen:Instruct.
+        if not own and (named := _CLASS_NAME.fullmatch(name)) and _can_import(named[1]):
+            own = _build("agent.code.model", name, config, {})
+        backends = choose_backends(config, own)
+        if backends and not own:
+            config.agent.code.model = backends.code.name  # A resumed run goes on with the same model.
+        return backends
+
+    def runner(self, config: Config, workspace: Path) -> Runner:
+        private = [config.data_dir, config.log_dir, config.workspace_dir, ".env", examples_folder()]
+        hidden = [Path(path).absolute() for path in private if path]
+        built_in: dict[str, Callable[[Config], Runner]] = {
+            "local": lambda config: LocalRunner(config.exec, workspace / "jobs", hidden)
+        }
+        return self.own_runner or _build("exec.runner", config.exec.runner, config, built_in)
+
+
+def _build(key: str, name: str, config: Config, built_in: Mapping[str, Callable[[Config], Part]]) -> Part:
+    """A named class is given the settings if it takes an argument."""
+    if name in built_in:
+        return built_in[name](config)
+    if not (named := _CLASS_NAME.fullmatch(name)):
+        choices = " or ".join([*built_in, "module:Class"])
+        raise InputError(f"{key} must be {choices}, not {name!r}.{did_you_mean(name, built_in)}")
+    if not _can_import(named[1]):
+        raise InputError(f"{key}: there is no module {named[1]!r} here or among the installed packages.")
+    try:
+        kind: Any = getattr(importlib.import_module(named[1]), named[2])
+    except (ImportError, AttributeError, SyntaxError) as problem:
+        raise InputError(f"{key}: cannot load {name}: {problem}") from None
+    part: Part = kind(config) if inspect.signature(kind).parameters else kind()
+    return part
+
+
+def _can_import(module: str) -> bool:
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)  # The `aide` command, unlike `python`, does not look in the current folder.
+    top = module.partition(".")[0]
+    return top in sys.modules or importlib.util.find_spec(top) is not None

@@ -1,0 +1,85 @@
+"""What a prompt recalls of the search. It comes from the tree, with no model call, in a fixed size."""
+
+import re
+from itertools import islice, takewhile
+
+from aide_tree.tree import Node, Tree
+
+RECENT = 150  # How far back to look, so that a prompt costs the same in a tree of any size.
+GIST_LENGTH = 170
+
+
+def approaches(tree: Tree, count: int) -> list[str]:
+    """The best script of each root's line, and the roots that have not worked."""
+    lines: dict[str, str] = {}
+    for node in [*tree.leaders[:RECENT], *_recent(tree)]:
+        if not (root := tree.untuned(node)).parents and root.files:
+            lines.setdefault(root.id, f"{gist(root)} [{_outcome(node)}]")
+    return list(lines.values())[:count]
+
+
+def siblings(tree: Tree, parent: Node, count: int) -> list[str]:
+    """The changes last tried on this script or on the script that it was tuned from."""
+    moves = {move.id: move for node in (tree.untuned(parent), parent) for move in tree.children(node)}
+    tried = [tree.nodes[key] for key, move in moves.items() if move.by_model and key in tree.nodes]
+    return [f"{gist(node)} [{_outcome(node)}]" for node in tried[::-1][:count] if node.files]
+
+
+def lessons(tree: Tree, count: int, known: list[str]) -> list[str]:
+    """The changes whose effect stood out from noise, the largest first, and the latest distinct failures."""
+    recent = [node for node in _recent(tree) if node.by_model and node.files]
+    clear = [(node.gain.amount, node) for node in recent if node.gain and node.gain.beyond_noise]
+    clear.sort(key=lambda pair: -pair[0])
+    helped = [f"Helped: {gist(node)} [{_outcome(node)}]" for amount, node in clear if amount > 0]
+    losers = [node for amount, node in clear[::-1] if amount < 0] + [
+        n for n in recent if n.status == "pruned"
+    ]
+    hurt = [f"Hurt: {gist(node)}" for node in losers if node.parents]
+    errors = [f"Failed with: {_short(node.error)}" for node in recent if node.status == "buggy"]
+    chosen = []
+    for lines, share in ((helped, 0.5), (hurt, 0.3), (errors, 0.2)):
+        fresh = [
+            line for line in dict.fromkeys(lines) if not any(line.partition(": ")[2] in old for old in known)
+        ]
+        chosen += fresh[: round(share * count)]
+    return chosen
+
+
+def failed_fixes(tree: Tree, node: Node, count: int) -> list[str]:
+    fixes = list(islice(takewhile(lambda up: up.operator == "debug", tree.lineage(node)), count))
+    return [
+        f"For `{_short(tree.nodes[fix.parents[0]].error)}`: {gist(fix)} [{_outcome(fix)}]"
+        for fix in fixes[::-1]
+    ]
+
+
+def intent(tree: Tree, node: Node) -> str:
+    """What the script set out to do before it needed fixing."""
+    return gist(next(up for up in tree.lineage(node) if up.operator != "debug"))
+
+
+def gist(node: Node) -> str:
+    text = re.sub(r"(?im)^[#*\s]*plan\b[:*\s]*", "", node.plan)
+    return (
+        _short(re.split(r"(?<=\w\w\w[.!?])\s", " ".join(text.split()), maxsplit=1)[0]) or "No plan was given."
+    )
+
+
+def _recent(tree: Tree) -> list[Node]:
+    return list(islice((node for node in reversed(tree.nodes.values()) if node.operator != "tune"), RECENT))
+
+
+def _outcome(node: Node) -> str:
+    if node.same_as:
+        return "it gave a script that had been run before"
+    if node.status != "ok":
+        return "clearly worse" if node.status == "pruned" else f"failed: {_short(node.error)}"
+    if not node.gain:
+        return f"{node.value:.5g}"
+    change = f"{'better' if node.gain.amount > 0 else 'worse'} by {abs(node.gain.amount):.2g}"
+    noise = ", within noise" if node.gain.margin is not None and not node.gain.beyond_noise else ""
+    return f"{node.value:.5g}, {change if node.gain.amount else 'no change'}{noise}"
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= GIST_LENGTH else text[: GIST_LENGTH - 3] + "..."

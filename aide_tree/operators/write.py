@@ -1,0 +1,72 @@
+"""The operators that ask a model for code. They differ only in their template."""
+
+from collections.abc import Callable
+from functools import cache
+
+from aide_tree.llm import Model, PromptTooLong, Request, UnreadableReply, read_program
+from aide_tree.operators import memory
+from aide_tree.operators.operator import Operator
+from aide_tree.render import render
+from aide_tree.tasks.task import SCRIPT, Task
+from aide_tree.tree import Move, Proposal, Reply, Tree
+
+TRIES = 3
+ROOMS = (1.0, 0.4, 0.1)  # Shares of the full context, tried in turn when a model finds a prompt too long.
+MEMORY_LINES = 8
+
+
+def model_operators(model: Model, task: Task) -> list[Operator]:
+    brief = cache(task.brief)
+    return [Write(name, model, brief) for name in ("draft", "debug", "improve", "crossover")]
+
+
+class Write:
+    by_model = True
+
+    def __init__(self, name: str, model: Model, brief: Callable[[float], str]) -> None:
+        self.name, self._model, self._brief = name, model, brief
+        self._rooms: tuple[float, ...] = ROOMS
+
+    async def propose(self, move: Move, tree: Tree) -> Proposal:
+        files = tree.nodes[move.parents[0]].files if move.parents else {}
+        main, problem = next(iter(files), SCRIPT), ""
+        for turn in range(TRIES):
+            reply = await self._ask(move, tree, turn, problem)
+            try:
+                if reply.truncated:
+                    raise UnreadableReply("The reply was cut off at the length limit. Keep it shorter.")
+                plan, code = read_program(reply.text, files.get(main))
+            except UnreadableReply as unreadable:
+                problem = str(unreadable)
+            else:
+                return Proposal(plan, {**files, main: code})
+        return Proposal(reply.text[:2000], {}, f"No usable code in {TRIES} replies. {problem}")
+
+    async def _ask(self, move: Move, tree: Tree, turn: int, problem: str) -> Reply:
+        while True:
+            room, *smaller = self._rooms
+            prompt = self._prompt(move, tree, room)
+            if problem:
+                prompt = render("prompts/again.md", prompt=prompt, problem=problem)
+            try:
+                return await self._model.ask(Request(self._brief(room), prompt), move.id, turn)
+            except PromptTooLong:
+                if not smaller:
+                    raise
+                self._rooms = tuple(smaller)
+
+    def _prompt(self, move: Move, tree: Tree, room: float) -> str:
+        parents, lines = [tree.nodes[parent] for parent in move.parents], int(MEMORY_LINES * room)
+        siblings = memory.siblings(tree, parents[0], lines) if parents else []
+        return render(
+            f"prompts/{self.name}.md",
+            move=move,
+            room=room,
+            parents=parents,
+            best=tree.best,
+            approaches=memory.approaches(tree, lines),
+            siblings=siblings,
+            lessons=memory.lessons(tree, lines, known=siblings),
+            failed_fixes=memory.failed_fixes(tree, parents[0], lines) if parents else [],
+            intent=memory.intent(tree, parents[0]) if parents else "",
+        ).lstrip()

@@ -1,0 +1,114 @@
+"""The default policy: one ranked population, searched broadly when stuck and narrowly near the end."""
+
+import math
+from itertools import islice, takewhile
+
+from aide_tree.config import Config
+from aide_tree.operators.tune import count_knobs
+from aide_tree.search.policy import Turn
+from aide_tree.tree import Move, Node, Tree
+
+POPULATION = 12
+CROSSOVER_SHARE = 0.15
+STUCK_AFTER = 3  # Model-written nodes with no new best.
+LATE = 0.75  # From this share of the budget on, nothing new is started.
+TRIES_PER_KNOB = 8
+
+# Drafts are requested together, so they cannot see each other. Each is sent a different way.
+DIRECTIONS = (
+    "Take the approach that you expect to score best.",
+    "Put your effort into the inputs: derive what an expert in this field would look at.",
+    "Use a different family of methods from the one that first comes to mind.",
+    "Make it simple, fast and hard to overfit.",
+    "Build on something particular to this task that a generic solution would miss.",
+)
+BOLDER = "Small changes have stopped helping, so make a large one: new information or another method."
+
+
+class Adaptive:
+    def __init__(self, config: Config) -> None:
+        self._search = config.agent.search
+
+    def choose(self, tree: Tree, turn: Turn) -> Move | None:
+        if "draft" in turn.operators:
+            return self._write(tree, turn)
+        return _tune(tree, turn) if "tune" in turn.operators else None
+
+    def _write(self, tree: Tree, turn: Turn) -> Move | None:
+        rng, early = turn.rng, turn.progress < LATE
+        draft = Move("draft", hint=DIRECTIONS[tree.begun["draft"] % len(DIRECTIONS)])
+        if tree.begun["draft"] < self._search.num_drafts and (early or not tree.begun["draft"]):
+            return draft
+        buggy = tree.fixable(self._search.max_debug_depth) if self._search.debug_prob else []
+        if not tree.best:
+            return Move("debug", (buggy[-1].id,)) if buggy else None if turn.in_flight else draft
+        population = tree.leaders[:POPULATION]
+        buggy = [node for node in buggy if _is_worth_fixing(tree, node, early)]
+        if buggy and rng.random() < self._search.debug_prob:
+            return Move("debug", (buggy[-1].id,))
+        stuck = early and _steps_since_best(tree) >= STUCK_AFTER
+        if stuck and rng.random() < 0.15:
+            return draft
+        spread = (1.5 if stuck else 0.6) if early else 0.3
+        parent = rng.choices(population, _weights(tree, population, spread))[0]
+        if rng.random() < CROSSOVER_SHARE and (mate := _mate(tree, parent)):
+            return Move("crossover", (parent.id, mate.id))
+        # Requests for one parent that are in flight together would otherwise get the same idea.
+        beside = sum(move.by_model and move.id in tree.pending for move in tree.children(parent))
+        return Move(
+            "improve",
+            (parent.id,),
+            BOLDER if stuck and not beside else DIRECTIONS[beside % len(DIRECTIONS)] * bool(beside),
+        )
+
+
+def _weights(tree: Tree, population: list[Node], spread: float) -> list[float]:
+    """By rank, less for each move already made from a node, and more for the cheaper of nodes that tie."""
+    leader, weights = population[0], []
+    assert leader.score
+    for rank, node in enumerate(population):
+        assert node.score
+        gain = node.score.gain_over(leader.score, tree.maximize)
+        tied = gain.amount == 0 or (gain.margin is not None and not gain.beyond_noise)
+        thrift = math.sqrt(min(4, max(0.25, (leader.seconds + 1) / (node.seconds + 1)))) if tied else 1
+        tries = sum(move.by_model for move in tree.children(node))
+        weights.append(math.exp(-rank / spread) * thrift / (1 + tries / 3))
+    return weights
+
+
+def _mate(tree: Tree, parent: Node) -> Node | None:
+    """Of the best nodes not yet crossed with this one, the one whose errors differ most from its own."""
+    assert parent.score
+    taken = {parent.id, *parent.parents, *(other for move in tree.children(parent) for other in move.parents)}
+    differences = {
+        node.id: node.score.gain_over(parent.score, tree.maximize).margin or 0
+        for node in tree.leaders[:5]
+        if node.score and node.id not in taken and parent.id not in node.parents
+    }
+    return tree.nodes[max(differences, key=differences.__getitem__)] if differences else None
+
+
+def _is_worth_fixing(tree: Tree, node: Node, early: bool) -> bool:
+    """A broken change to a script that has since fallen behind is not."""
+    base = next((up for up in tree.lineage(node) if up.score), None)
+    if base is None:
+        return early
+    return any(tree.untuned(base) is tree.untuned(leader) for leader in tree.leaders[:3])
+
+
+def _steps_since_best(tree: Tree) -> int:
+    since = takewhile(lambda node: node is not tree.best, reversed(tree.nodes.values()))
+    return len(
+        list(islice((node for node in since if node.by_model and node.status != "buggy"), STUCK_AFTER))
+    )
+
+
+def _tune(tree: Tree, turn: Turn) -> Move | None:
+    """Good and cheap scripts first, until a script's neighbourhood has been tried enough."""
+    candidates, weights = [], []
+    for rank, node in enumerate(tree.leaders[:POPULATION]):
+        tries = sum(move.operator == "tune" for move in tree.children(node))
+        if tries < TRIES_PER_KNOB * min(count_knobs(node), 4):
+            candidates.append(node)
+            weights.append(math.exp(-rank / 2) / math.sqrt(node.seconds + 0.5) / (1 + tries / 3))
+    return Move("tune", (turn.rng.choices(candidates, weights)[0].id,)) if candidates else None

@@ -1,0 +1,127 @@
+"""Between a submission file and a matrix of predictions."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from aide_tree.errors import some
+from aide_tree.tasks.dataset.metrics import METRICS, Array
+from aide_tree.tasks.dataset.question import Question
+
+
+class BadSubmission(Exception):
+    """The message tells the script's author what to fix."""
+
+
+def read_predictions(working: Path, question: Question, ids: pd.Index) -> Array:
+    """The predictions that a script left for the rows `ids`, in that order."""
+    table = _read(working / "submission.csv", len(ids))
+    expected = [question.id, *question.columns]
+    if missing := [column for column in expected if column not in table]:
+        raise BadSubmission(
+            f"submission.csv lacks the columns {some(missing)}; it has {some(table.columns)}. "
+            "Give it the columns of sample_submission.csv."
+        )
+    order = _row_order(pd.Index(table[question.id]), ids)
+    answers = table[list(question.columns)]
+    if question.answer == "label":
+        return _from_labels(answers.iloc[:, 0], working / "probabilities.csv", question.classes)[order]
+    values, metric = _numbers(answers, "submission.csv")[order], METRICS[question.metric]
+    if values.min() < metric.floor:
+        bound = "above 0" if metric.floor else "of 0 or more"
+        raise BadSubmission(f"{metric.name} needs predictions {bound}, but the lowest is {values.min():g}.")
+    if metric.needs == "probabilities":
+        if values.min() < -1e-6 or values.max() > 1 + 1e-6:
+            raise BadSubmission("submission.csv must hold probabilities between 0 and 1.")
+        if question.answer == "probabilities":
+            if abs(values.sum(axis=1) - 1).max() > 0.01:
+                raise BadSubmission("The probabilities in each row of submission.csv must add up to 1.")
+            values = values / values.sum(axis=1, keepdims=True)
+        values = values.clip(0, 1)
+    return np.hstack([1 - values, values]) if question.answer == "probability" else values
+
+
+def as_columns(predictions: Array, question: Question) -> dict[str, Array]:
+    """The answer columns of a submission."""
+    if question.answer == "label":
+        predictions = np.array(question.classes)[predictions.argmax(axis=1)][:, None]
+    elif question.answer == "probability":
+        predictions = predictions[:, 1:]
+    return dict(zip(question.columns, predictions.T, strict=True))
+
+
+def locate(found: pd.Index, known: pd.Index) -> Array:
+    """Where each found text is among the known ones, or -1. A trip through pandas turns 007 into 7 or 7.0."""
+    places = known.get_indexer(found)
+    if (lost := places < 0).any():
+        loose = pd.Series(range(len(known)), index=known.map(loosely))
+        loose = loose[~loose.index.duplicated(keep=False)]
+        places[lost] = loose.reindex(found[lost].map(loosely), fill_value=-1)
+    return places
+
+
+def loosely(text: str) -> str:
+    """One spelling for all the ways to write the same number or truth value."""
+    try:
+        return repr(float(text))
+    except ValueError:
+        return {"true": "1.0", "false": "0.0"}.get(text.strip().lower(), text.strip())
+
+
+def _read(path: Path, rows: int) -> pd.DataFrame:
+    if not path.is_file():
+        raise BadSubmission(f"The script did not write ./working/{path.name}.")
+    try:
+        table = pd.read_csv(path, dtype=str, keep_default_na=False, nrows=rows + 1, index_col=False)
+    except ValueError as problem:
+        raise BadSubmission(f"{path.name} is not a UTF-8 CSV file: {str(problem).strip()[:200]}") from None
+    if len(table) != rows:
+        count = f"{len(table):,}" if len(table) < rows else "more"
+        raise BadSubmission(
+            f"{path.name} needs one row for each of the {rows:,} ids in test.csv; it has {count}."
+        )
+    return table
+
+
+def _row_order(found: pd.Index, ids: pd.Index) -> Array:
+    places = locate(found, ids)
+    if (places < 0).any():
+        raise BadSubmission(
+            f"submission.csv has ids that are not in test.csv: {some(found[places < 0])}. Copy the id column."
+        )
+    if (repeated := pd.Index(places).duplicated()).any():
+        raise BadSubmission(f"submission.csv repeats the ids {some(found[repeated])}. Write each id once.")
+    return places.argsort()
+
+
+def _numbers(table: pd.DataFrame, name: str) -> Array:
+    values = table.apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    if (bad := ~np.isfinite(values)).any():
+        raise BadSubmission(
+            f"{name} has {bad.sum():,} predictions that are NaN, empty, infinite or not numbers, "
+            f"such as {some(table.to_numpy()[bad][:1])}. Every prediction must be a finite number."
+        )
+    return np.asarray(values)
+
+
+def _from_labels(labels: "pd.Series[str]", probabilities: Path, classes: tuple[str, ...]) -> Array:
+    chosen = locate(pd.Index(labels), pd.Index(classes))
+    if (chosen < 0).any():
+        raise BadSubmission(
+            f"submission.csv has labels that are not in train.csv: {some(labels[chosen < 0].unique())}. "
+            f"Predict one of {some(classes)}."
+        )
+    votes = np.zeros((len(labels), len(classes)))
+    votes[np.arange(len(labels)), chosen] = 1
+    try:
+        table = _read(probabilities, len(labels))
+        places = locate(table.columns, pd.Index(classes))
+        chances = np.zeros_like(votes)
+        chances[:, places[places >= 0]] = _numbers(table.loc[:, places >= 0], probabilities.name).clip(0, 1)
+    except BadSubmission:
+        return votes  # The file is optional: it only makes the script a better member of the ensemble.
+    # The labels are what is scored, so where a threshold overruled the probabilities, the label must lead.
+    overruled = chances.argmax(axis=1) != chosen
+    chances[overruled] = 0.49 * chances[overruled] + 0.51 * votes[overruled]
+    return chances

@@ -1,0 +1,175 @@
+"""Turning stored predictions into what the user takes away: a submission, an ensemble, a last score."""
+
+import asyncio
+import io
+import json
+import math
+import shutil
+from collections.abc import Callable, Coroutine, Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from aide_tree.files import write_whole
+from aide_tree.render import render
+from aide_tree.tasks.dataset import ensemble
+from aide_tree.tasks.dataset.inputs import Rows
+from aide_tree.tasks.dataset.jobs import Attempt, started
+from aide_tree.tasks.dataset.metrics import METRICS, Array
+from aide_tree.tasks.dataset.splits import Split
+from aide_tree.tasks.task import Bench
+from aide_tree.tree import Ensemble, Node, Result
+
+TOP_CANDIDATES = 12
+REFIT_COST = 1.5  # Of a fit on all rows, against one fold's.
+CLOSING_SECONDS = 0.3
+
+# Predictions for: the scored rows; the sealed and then the test rows, averaged over the folds;
+# the test rows, from a fit on all labels.
+Part = Literal["held", "carried", "final"]
+Refit = Callable[[Node, Path], Coroutine[Any, Any, Attempt]]
+
+
+class Delivery:
+    def __init__(self, bench: Bench, rows: Rows, split: Split, combine: bool) -> None:
+        self._bench, self._rows, self._split, self._combine = bench, rows, split, combine
+        self._metric, self._truth = METRICS[rows.question.metric], rows.truth[split.held]
+        self._weights: dict[str, float] = {}
+        self._useful: dict[str, None] = {}  # Nodes that have been members, the latest last.
+        self.blended: Array | None = None  # The running ensemble's predictions for the scored rows.
+        (bench.folder / "predictions").mkdir(exist_ok=True)
+        for node in bench.tree.ranked[: 4 * TOP_CANDIDATES]:
+            self._consider(node)
+
+    def store(self, node_id: str, part: Part, predictions: Array) -> None:
+        content = io.BytesIO()
+        np.save(content, predictions)
+        write_whole(self._path(node_id, part), content.getvalue())
+
+    def load(self, node_ids: Iterable[str], part: Part) -> dict[str, Array]:
+        return {node_id: np.load(self._path(node_id, part)) for node_id in node_ids}
+
+    def keep(self, node: Node, working: Path) -> None:
+        """A valid submission exists from the first working node on, however the run ends."""
+        self._consider(node)
+        if node is self._bench.tree.best:
+            self._submit({node.id: 1.0})
+            self._keep_working(working)
+
+    def seconds_to_finish(self) -> float:
+        if not len(self._rows.unlabelled):
+            return CLOSING_SECONDS
+        fits = [self._refit_seconds(node_id) for node_id in self._weights] or [0.0]
+        return CLOSING_SECONDS + max(*fits, sum(fits) / self._bench.machine.workers)
+
+    async def finish(self, seconds: float, refit: Refit) -> Result:
+        best, deadline = self._bench.tree.ranked[0], asyncio.get_running_loop().time() + seconds
+        kept = self._ensemble(best)
+        weights = kept.weights if kept else {best.id: 1.0}
+        self._submit(weights)
+        sealed, score = self._split.sealed, None
+        if len(sealed):
+            predictions = ensemble.blend(self.load(weights, "carried"), weights)[: len(sealed)]
+            score = self._metric.score(self._rows.truth[sealed], predictions, self._split.blocks[sealed])
+        note = "With no test file, submission.csv holds predictions for rows held back from training."
+        if len(self._rows.unlabelled):
+            # Only now, with the sealed score settled, may a script see the sealed labels.
+            await self._refit(weights, deadline - CLOSING_SECONDS, refit)
+            self._submit(weights)
+            stale = sum(not self._path(node_id, "final").exists() for node_id in weights)
+            note = "submission.csv comes from a final fit on all labelled rows"
+            note += (
+                f", but for {stale} of {len(weights)} scripts that failed or ran out of time."
+                if stale
+                else "."
+            )
+            if stale == len(weights):
+                note = "The final fit failed or ran out of time, so submission.csv comes from the folds."
+        return Result(kept, score if score and math.isfinite(score.value) else None, [note])
+
+    def _consider(self, node: Node) -> None:
+        held = self.load([node.id], "held")[node.id]
+        is_best = node is self._bench.tree.best
+        if not self._combine:
+            self._weights = {node.id: 1.0} if is_best else self._weights
+        elif (
+            self.blended is None
+            or is_best
+            or ensemble.would_help(held, self.blended, self._truth, self._metric)
+        ):
+            candidates = self.load([*self._weights, node.id], "held")
+            self._weights = ensemble.select(candidates, self._truth, self._metric)
+            self._useful |= dict.fromkeys(self._weights)
+            self.blended = ensemble.blend(candidates, self._weights)
+
+    def _ensemble(self, best: Node) -> Ensemble | None:
+        tree, blocks = self._bench.tree, self._split.blocks[self._split.held]
+        top = [node.id for node in tree.ranked[:TOP_CANDIDATES]]
+        candidates = self.load({*top, *self._weights, *list(self._useful)[-TOP_CANDIDATES:]}, "held")
+        candidates = dict(sorted(candidates.items(), key=lambda item: int(item[0])))
+        if not self._combine or len(candidates) < 2 or len(np.unique(blocks)) < 2:
+            return None
+        weights = ensemble.select(candidates, self._truth, self._metric)
+        score = ensemble.cross_fitted_score(candidates, self._truth, blocks, self._metric)
+        assert best.score
+        wins = len(weights) > 1 and score.gain_over(best.score, tree.maximize).amount > 0
+        return Ensemble(weights, score) if wins else None
+
+    async def _refit(self, weights: dict[str, float], deadline: float, refit: Refit) -> None:
+        tree, scratch = self._bench.tree, self._bench.workspace / "final"
+        # The slowest first, so that the workers finish together.
+        todo = sorted(
+            (node_id for node_id in weights if not self._path(node_id, "final").exists()),
+            key=self._refit_seconds,
+            reverse=True,
+        )
+        seconds = deadline - asyncio.get_running_loop().time()
+        todo = [node_id for node_id in todo if self._refit_seconds(node_id) < REFIT_COST * seconds]
+        if not todo:
+            return
+        async with started(refit(tree.nodes[node_id], scratch / node_id) for node_id in todo) as jobs:
+            done, _ = await asyncio.wait(jobs, timeout=None if math.isinf(seconds) else seconds)
+        for node_id, job in zip(todo, jobs, strict=True):
+            if job in done and (predictions := job.result().predictions) is not None:
+                self.store(node_id, "final", predictions)
+                if tree.nodes[node_id] is tree.best:
+                    self._keep_working(scratch / node_id)
+
+    def _refit_seconds(self, node_id: str) -> float:
+        return REFIT_COST * self._bench.tree.nodes[node_id].seconds / len(self._split.folds)
+
+    def _submit(self, weights: dict[str, float]) -> None:
+        rows, split, carried = self._rows, self._split, self.load(weights, "carried")
+        if len(rows.unlabelled):
+            averaged = {node_id: both[len(split.sealed) :] for node_id, both in carried.items()}
+            final = self.load(
+                [node_id for node_id in weights if self._path(node_id, "final").exists()], "final"
+            )
+            predictions = ensemble.blend(averaged | final, weights)
+        else:
+            held = ensemble.blend(self.load(weights, "held"), weights)
+            predictions = np.full((len(rows.labelled), held.shape[1]), np.nan)
+            predictions[split.held], predictions[split.sealed] = held, ensemble.blend(carried, weights)
+        write_whole(self._bench.folder / "submission.csv", rows.submission(predictions))
+        self._write_ensemble(weights)
+
+    def _write_ensemble(self, weights: dict[str, float]) -> None:
+        folder = self._bench.folder / "ensemble"
+        shutil.rmtree(folder, ignore_errors=True)
+        if len(weights) > 1:
+            folder.mkdir()
+            names = {node_id: f"node_{node_id}.py" for node_id in weights}
+            for node_id, name in names.items():
+                write_whole(folder / name, self._bench.tree.nodes[node_id].code)
+            write_whole(
+                folder / "weights.json", json.dumps({names[n]: weights[n] for n in weights}, indent=2)
+            )
+            write_whole(folder / "run.py", render("ensemble.py.jinja", question=self._rows.question))
+
+    def _keep_working(self, working: Path) -> None:
+        shutil.rmtree(self._bench.folder / "working", ignore_errors=True)
+        shutil.move(working, self._bench.folder / "working")
+
+    def _path(self, node_id: str, part: Part) -> Path:
+        return self._bench.folder / "predictions" / f"{node_id}.{part}.npy"

@@ -1,0 +1,137 @@
+"""The `input/` folders that scripts see, and the submission that the user gets."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from aide_tree.errors import InputError, some
+from aide_tree.tasks.dataset.answers import as_columns, locate, loosely
+from aide_tree.tasks.dataset.folder import Data, Listing
+from aide_tree.tasks.dataset.metrics import Array
+from aide_tree.tasks.dataset.question import Question
+from aide_tree.tasks.dataset.tables import MISSING, numbers
+
+
+@dataclass(frozen=True)
+class View:
+    """One `input/` folder."""
+
+    folder: Path
+    ids: pd.Index  # Of the rows to predict, in the order asked for, which is not the order in the file.
+
+
+class Rows:
+    """The labelled rows followed by the test rows, numbered together."""
+
+    def __init__(self, data: Data, question: Question, seed: int) -> None:
+        self.question, self._seed = question, seed
+        train, test, key = data.train, data.test, question.id
+        if test is None:
+            test = train.iloc[:0]
+        self.labelled = np.arange(len(train))
+        self.unlabelled = np.arange(len(test)) + len(train)
+        # What the real test rows lack, validation must lack too.
+        self.asked = [
+            name
+            for name in train.columns
+            if name in test and name != question.target and (test.empty or not test[name].isin(MISSING).all())
+        ]
+        self.train_only = [name for name in train.columns if name not in (*self.asked, question.target)]
+        self.table = pd.concat([train, test[self.asked]], ignore_index=True)
+        if key not in train:
+            # In random order, as a file that is sorted by label would give labels away by their number.
+            order = np.random.default_rng(seed).permutation(len(self.table))
+            self.table = pd.concat([pd.Series(order + 1, name=key).astype(str), self.table], axis=1)
+            self.asked.insert(0, key)
+        elif not self.table[key].map(loosely).is_unique and not test.empty:
+            # Both files count from the start, and one test.csv is going to hold rows from each.
+            ids = numbers(self.table[key])
+            fresh = (
+                (self.unlabelled + ids.max() + 1).astype(int).astype(str)
+                if ids.notna().all()
+                else "test_" + test[key].to_numpy()
+            )
+            self.table[key] = [*train[key], *fresh]
+        self.train = self.table.iloc[: len(train)]
+        self._form, self._places = _submission_form(data, question)
+        own = train if test.empty else test
+        numbered = self._form.get(key, pd.RangeIndex(1, len(own) + 1))
+        self._own_ids = pd.Index(own.get(key, numbered)).astype(str)
+
+    @property
+    def truth(self) -> Array:
+        labels, classes = self.train[self.question.target], self.question.classes
+        return pd.Index(classes).get_indexer(pd.Index(labels)) if classes else numbers(labels).to_numpy()
+
+    def write_view(self, folder: Path, train: Array, asked: Array) -> View:
+        test = self.table.iloc[asked][self.asked]
+        ids = pd.Index(test[self.question.id])
+        if not self.question.time:  # Or a row's place would tell its label, and whether it is scored.
+            test = test.sample(frac=1, random_state=self._seed)
+        self._write(folder, self.table.iloc[train], test)
+        return View(folder, ids)
+
+    def write_whole_view(self, folder: Path) -> View:
+        """All labelled rows, and the test rows under their own ids. With no test rows, the labelled again."""
+        test = self.table.iloc[self.unlabelled if len(self.unlabelled) else self.labelled][self.asked]
+        test = test.assign(**{self.question.id: self._own_ids})
+        self._write(folder, self.train, test)
+        return View(folder, pd.Index(self._own_ids))
+
+    def _write(self, folder: Path, known: pd.DataFrame, test: pd.DataFrame) -> None:
+        question = self.question
+        if question.classes:
+            guess = np.full((len(test), len(question.classes)), 1 / len(question.classes))
+        else:
+            guess = np.full((len(test), 1), numbers(known[question.target]).median())
+        sample = pd.DataFrame({question.id: test[question.id], **as_columns(guess, question)})
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, table in (("train", known), ("test", test), ("sample_submission", sample)):
+            table.to_csv(folder / f"{name}.csv", index=False)
+
+    def submission(self, predictions: Array) -> str:
+        """The user's file, from predictions for the test rows, or for the labelled rows if there are none."""
+        form = self._form.copy()
+        for name, values in as_columns(predictions[self._places], self.question).items():
+            form[name] = values
+        return str(form[~np.isnan(predictions[self._places, 0])].to_csv(index=False))
+
+
+def mirror(shared: Listing, folder: Path, copy: bool) -> dict[str, Path]:
+    """Gather the shared files, once for all jobs, in a folder that holds nothing else."""
+    for name, path in shared.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        try:
+            (shutil.copyfile if copy else os.link)(path, folder / name)
+        except OSError:  # Links cannot cross file systems.
+            shutil.copyfile(path, folder / name)
+    return {f"input/{top}": folder / top for top in {name.split("/")[0] for name in shared}}
+
+
+def _submission_form(data: Data, question: Question) -> tuple[pd.DataFrame, Array]:
+    """The rows of the submission, as the user spells them, and which predicted row each one takes."""
+    rows, key = data.train if data.test_as_saved is None else data.test_as_saved, question.id
+    in_order = np.arange(len(rows))
+    if data.sample is None or data.test is None:
+        return pd.DataFrame({key: rows[key] if key in rows else in_order + 1}), in_order
+    if key in data.sample and key in rows:
+        places = locate(pd.Index(data.sample[key]), pd.Index(rows[key]))
+        if (places < 0).any():
+            raise InputError(
+                f"The sample submission has ids that are not test rows: {some(data.sample[key][places < 0])}."
+            )
+        if len(set(places)) == len(rows):
+            return data.sample, places
+    elif len(data.sample) == len(rows):
+        return data.sample, in_order
+    # The sample shows only a few rows.
+    named = [name for name in data.sample.columns if name not in question.columns]
+    if not set(named) <= set(rows.columns):
+        raise InputError(
+            f"The sample submission has {len(data.sample):,} rows, but the test file has {len(rows):,}."
+        )
+    return rows[named].reindex(columns=data.sample.columns), in_order

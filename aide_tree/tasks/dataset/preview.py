@@ -1,0 +1,67 @@
+"""What a model is told about the data, in bounded size."""
+
+from collections import defaultdict
+from pathlib import PurePath
+
+import pandas as pd
+
+from aide_tree.render import clip
+from aide_tree.tasks.dataset.folder import Listing
+from aide_tree.tasks.dataset.spelling import dates
+from aide_tree.tasks.dataset.tables import MISSING, TABLE_SUFFIXES, is_numeric, numbers
+
+COLUMNS_ROOM, FILES_ROOM = 4500, 2000  # Characters.
+MAX_ROWS, MAX_COLUMNS = 5000, 300
+
+
+def describe_columns(table: pd.DataFrame, first: list[str], room: float) -> str:
+    """A line for each column while there is room, then names alone, then a count."""
+    table = table.sample(min(len(table), MAX_ROWS), random_state=0)
+    names = list(dict.fromkeys([*first, *table.columns]))
+    left = COLUMNS_ROOM * room
+    lines: list[str] = []
+    while names and len(lines) < MAX_COLUMNS:
+        line = f"{names[0][:80]!r}: {_describe(table[names[0]], examples=3 if table.shape[1] > 30 else 6)}"
+        for_the_rest = min(sum(len(name) + 4 for name in names[1:200]), COLUMNS_ROOM * room / 3)
+        if (left := left - len(line) - 1) < for_the_rest and len(lines) >= len(first):
+            break
+        lines.append(line)
+        names.pop(0)
+    if names:
+        listed = clip(", ".join(map(repr, names)), int(COLUMNS_ROOM * room / 3))
+        lines.append(f"and {len(names):,} more columns: {listed}")
+    return "\n".join(lines)
+
+
+def describe_files(listing: Listing, room: float, start: int = 240) -> str:
+    """Files of one kind in one folder share a line."""
+    kinds = defaultdict(list)
+    for name in listing:
+        kinds[name.split("/")[0], PurePath(name).suffix].append(name)
+    lines = []
+    for names in list(kinds.values())[:30]:
+        line = f"./input/{names[0]}" + (f" and {len(names) - 1:,} more like it" if names[1:] else "")
+        if names[0].lower().endswith((*TABLE_SUFFIXES, ".md")):
+            with listing[names[0]].open(errors="replace") as file:
+                line += f", which starts {file.read(start)!r}"
+        lines.append(line)
+    return clip("\n".join(lines), int(FILES_ROOM * room))
+
+
+def _describe(column: "pd.Series[str]", examples: int) -> str:
+    present = column[~column.isin(MISSING)]
+    gaps = f", {max(1 - len(present) / len(column), 0.01):.0%} missing" if len(present) < len(column) else ""
+    if present.empty:
+        return "empty"
+    if is_numeric(present):
+        values = numbers(present)
+        few = f", {values.nunique()} values" if values.nunique() <= 30 else f", median {values.median():.5g}"
+        kind = "int" if (values % 1 == 0).all() else "float"
+        return f"{kind} {values.min():.5g}..{values.max():.5g}{few}{gaps}"
+    if dates(present) is not None:
+        return f"date {present.min()}..{present.max()}{gaps}"
+    counts = present.value_counts()
+    if (length := present.str.len().mean()) > 30:
+        return f"text of about {length:.0f} characters{gaps}, e.g. {[cell[:100] for cell in present[:2]]}"
+    commonest = ", ".join(repr(cell[:30]) for cell in counts.index[:examples])
+    return f"str, {len(counts)} values{gaps}, e.g. {commonest}"

@@ -1,0 +1,231 @@
+"""The dataset task: scripts predict rows whose labels they cannot reach, and the metric is computed here."""
+
+import dataclasses
+import math
+import shutil
+import statistics
+from collections import deque
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from aide_tree.config import Config
+from aide_tree.interpreter import Job
+from aide_tree.render import render
+from aide_tree.tasks.dataset import ensemble, preview
+from aide_tree.tasks.dataset.delivery import Delivery
+from aide_tree.tasks.dataset.folder import Listing
+from aide_tree.tasks.dataset.infer import Wish
+from aide_tree.tasks.dataset.inputs import Rows, View, mirror
+from aide_tree.tasks.dataset.jobs import Attempt, attempt, started
+from aide_tree.tasks.dataset.metrics import METRICS, Array
+from aide_tree.tasks.dataset.portfolio import portfolio
+from aide_tree.tasks.dataset.splits import Split
+from aide_tree.tasks.task import Bench
+from aide_tree.tree import Evaluation, Files, Move, Node, Proposal, Result, TaskInfo
+
+WORTH_PRUNING = 0.25  # Seconds that stopping must save; below that, a full score is worth more.
+WORTH_A_TRIAL = 10.0  # Seconds for one fold, above which a new script is tried on a small view first.
+TRIAL_ROWS, BIG_TABLE_CELLS = 1000, 5_000_000
+FILLER_PRIORITY = 1e9
+SEARCH_SHARE = 0.85  # Of a time limit; the rest goes to starting and to the final fit.
+
+
+class DatasetTask:
+    def __init__(
+        self, config: Config, wish: Wish, info: TaskInfo, rows: Rows, split: Split, shared: Listing
+    ) -> None:
+        self.info = info
+        self._config, self._wish, self._rows, self._split, self._shared = config, wish, rows, split, shared
+        self.question, self._metric = rows.question, METRICS[rows.question.metric]
+        self._truth, self._blocks = rows.truth[split.held], split.blocks[split.held]
+        self._carried = np.concatenate([split.sealed, rows.unlabelled])
+        self._recent_fold_seconds: deque[float] = deque(maxlen=5)
+
+    def open(self, bench: Bench) -> Mapping[str, Proposal]:
+        self._bench, config = bench, self._config
+        # With no sandbox a script could write through a link to the user's own file.
+        self._side = mirror(
+            self._shared, bench.workspace / "shared", config.copy_data or not config.exec.sandbox
+        )
+        self._views = [
+            self._rows.write_view(
+                bench.workspace / "views" / str(number),
+                fold.train,
+                np.concatenate([fold.held, self._carried]) if fold.carries else fold.held,
+            )
+            for number, fold in enumerate(self._split.folds)
+            if len(fold.held) or len(self._carried)
+        ]
+        self._whole = self._rows.write_whole_view(bench.folder / "input")
+        self._link_shared_files()
+        self._delivery = Delivery(bench, self._rows, self._split, config.agent.ensemble)
+        if not config.agent.portfolio:
+            return {}
+        seconds = (
+            config.agent.time_limit and SEARCH_SHARE * config.agent.time_limit * self._jobs_at_once_share
+        )
+        unsealed = self._rows.train.drop(index=list(self._split.sealed)).drop(columns=self._rows.train_only)
+        return portfolio(unsealed, self.question, bench.machine, seconds)
+
+    def brief(self, room: float) -> str:
+        question, fold = self.question, self._split.folds[-1]
+        known = self._rows.train.iloc[fold.train]
+        return render(
+            "prompts/dataset.md",
+            wish=self._wish,
+            room=room,
+            agent=self._config.agent,
+            question=question,
+            metric=self._metric,
+            validation=self.info.validation,
+            train_rows=len(known),
+            test_rows=len(self._views[-1].ids),
+            train_only=self._rows.train_only,
+            columns=preview.describe_columns(known, [question.id, question.target], room),
+            files=preview.describe_files(self._shared, room),
+            machine=self._bench.machine,
+            seconds=self._fair_seconds,
+        )
+
+    async def evaluate(self, move: Move, files: Files) -> Evaluation:
+        bench, results = self._bench, self._results(move.id)
+        # Until something works, no script is too slow and none is mere filler.
+        has_best = bench.tree.best is not None
+        job = self._job(files, self._fair_seconds if has_best else self._config.exec.timeout)
+        job = dataclasses.replace(
+            job, priority=int(move.id) + FILLER_PRIORITY * (has_best and not move.by_model)
+        )
+        if move.by_model and self._is_expensive(move):
+            trial = await attempt(bench.runner, job, self._small_view, self.question, results / "trial")
+            if trial.error:
+                error = f"{trial.error} (in a trial on {len(self._trial_rows):,} training rows)"
+                return Evaluation("buggy", None, trial.output, error, trial.seconds)
+
+        done: list[Attempt] = []
+        runs = (
+            attempt(bench.runner, job, view, self.question, results / str(number))
+            for number, view in enumerate(self._views)
+        )
+        async with started(runs) as folds:
+            for fold in folds:
+                done.append(latest := await fold)
+                seconds = sum(one.seconds for one in done)
+                if latest.error:
+                    return Evaluation("buggy", None, latest.output, latest.error, seconds)
+                unfinished = sum(not other.done() for other in folds)
+                if latest.seconds * unfinished > WORTH_PRUNING and (reason := self._hopeless(done)):
+                    return Evaluation("pruned", None, done[0].output, reason, seconds)
+        self._recent_fold_seconds.append(seconds / len(done))
+        return self._scored(move.id, done)
+
+    def keep(self, node: Node) -> None:
+        results = self._results(node.id)
+        if node.status == "ok" and not node.same_as:
+            self._delivery.keep(node, working=results / str(len(self._views) - 1))
+        shutil.rmtree(results, ignore_errors=True)
+
+    def seconds_to_finish(self) -> float:
+        return self._delivery.seconds_to_finish()
+
+    async def finish(self, seconds: float) -> Result:
+        async def refit(node: Node, results: Path) -> Attempt:
+            job = self._job(node.files, self._config.exec.timeout)
+            return await attempt(self._bench.runner, job, self._whole, self.question, results)
+
+        return await self._delivery.finish(seconds, refit)
+
+    def _scored(self, node_id: str, done: list[Attempt]) -> Evaluation:
+        held, carried = self._sorted_out(done)
+        predictions, seconds = np.concatenate(held), sum(one.seconds for one in done)
+        score = self._metric.score(self._truth, predictions, self._blocks)
+        if not math.isfinite(score.value):
+            error = f"{self._metric.name} is {score.value} for these predictions. Check their range."
+            return Evaluation("buggy", None, done[0].output, error, seconds)
+        truths = np.split(self._truth, np.cumsum([len(part) for part in held])[:-1])
+        values = [self._metric(truth, part) for truth, part in zip(truths, held, strict=True) if len(part)]
+        parts = {f"fold {number}": value for number, value in enumerate(values, 1) if math.isfinite(value)}
+        self._delivery.store(node_id, "held", predictions)
+        self._delivery.store(node_id, "carried", np.mean(carried, axis=0) if carried else predictions[:0])
+        return Evaluation("ok", dataclasses.replace(score, parts=parts), done[0].output, "", seconds)
+
+    def _sorted_out(self, done: list[Attempt]) -> tuple[list[Array], list[Array]]:
+        """Each fold's predictions for its own rows, and those for the rows that it carries."""
+        held, carried = [], []
+        for fold, one in zip(self._split.folds, done, strict=False):
+            assert one.predictions is not None
+            held.append(one.predictions[: len(fold.held)])
+            carried += [one.predictions[len(fold.held) :]] * fold.carries
+        return held, carried
+
+    def _hopeless(self, done: list[Attempt]) -> str:
+        """Why the remaining folds are not worth running, or "". All is judged on the rows done so far."""
+        best, blended = self._bench.tree.best, self._delivery.blended
+        if best is None or not self._config.agent.search.prune:
+            return ""
+        so_far = np.concatenate(self._sorted_out(done)[0])
+        truth, blocks = self._truth[: len(so_far)], self._blocks[: len(so_far)]
+        if blended is not None and ensemble.would_help(so_far, blended[: len(so_far)], truth, self._metric):
+            return ""
+        ours, theirs = (
+            self._metric.score(truth, predictions[: len(so_far)], blocks)
+            for predictions in (so_far, self._delivery.load([best.id], "held")[best.id])
+        )
+        gain = ours.gain_over(theirs, self._metric.maximize)
+        if gain.amount > 0 or not gain.beyond_noise:
+            return ""
+        return (
+            f"Stopped after {len(done)} of {len(self._views)} folds, clearly behind node {best.id} on those "
+            f"rows ({ours.value:.5g} against {theirs.value:.5g}) and of no use to the ensemble."
+        )
+
+    def _is_expensive(self, move: Move) -> bool:
+        if len(self._split.folds[0].train) < 5 * TRIAL_ROWS:
+            return False
+        parents = [self._bench.tree.nodes[parent] for parent in move.parents]
+        known = [node.seconds / len(self._views) for node in parents if node.status == "ok"]
+        if known := known or list(self._recent_fold_seconds):
+            return statistics.median(known) > WORTH_A_TRIAL
+        return self._rows.train.size > BIG_TABLE_CELLS
+
+    @cached_property
+    def _trial_rows(self) -> Array:
+        """A sample that keeps a few rows of every class, so that a sound script does not fail on it."""
+        rows = np.random.default_rng(self._config.seed).permutation(self._split.folds[0].train)
+        labels = self._rows.train[self.question.target].iloc[rows]
+        rare = rows[labels.groupby(labels).cumcount() < 10] if self.question.classes else rows[:0]
+        return np.union1d(rows[: max(TRIAL_ROWS, len(rows) // 50)], rare)
+
+    @cached_property
+    def _small_view(self) -> View:
+        asked = self._split.folds[0].held[:TRIAL_ROWS]
+        return self._rows.write_view(self._bench.workspace / "views" / "trial", self._trial_rows, asked)
+
+    @property
+    def _jobs_at_once_share(self) -> float:
+        """Turns seconds of the run into seconds for each job of one node, the final fit included."""
+        return self._bench.machine.workers / (len(self._views) + 1)
+
+    @property
+    def _fair_seconds(self) -> float:
+        """What one job may take, so that one script cannot use up a time limit."""
+        limit = self._config.agent.time_limit or math.inf
+        return min(self._config.exec.timeout, max(1, limit / 2 * min(1, self._jobs_at_once_share)))
+
+    def _job(self, files: Files, timeout: float) -> Job:
+        return Job(files, timeout, self._side, seed=self._config.seed)
+
+    def _results(self, node_id: str) -> Path:
+        return self._bench.workspace / "results" / node_id
+
+    def _link_shared_files(self) -> None:
+        """Lets best_solution.py run in the run folder, without a second copy of the user's files."""
+        for name, mirrored in self._side.items():
+            link, original = self._bench.folder / name, Path(self._config.data_dir or "") / mirrored.name
+            if original.exists():
+                link.unlink(missing_ok=True)
+                link.symlink_to(original)
+            elif not link.exists():  # It came out of an archive.
+                (shutil.copytree if mirrored.is_dir() else shutil.copyfile)(mirrored, link)

@@ -1,0 +1,116 @@
+"""Reading a table as text, cell for cell, so that ids such as 007 and labels such as NA survive."""
+
+import csv
+import io
+import itertools
+import json
+import re
+import statistics
+from pathlib import Path
+
+import clevercsv
+import pandas as pd
+
+from aide_tree.errors import InputError, some
+from aide_tree.files import decode
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
+MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>", "?", "-")
+_SEPARATORS = ",;\t|"
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """Every cell is a string, and "" when empty. Raises InputError for what is not a table."""
+    try:
+        text = decode(path.read_bytes())
+        if text is None or "\0" in text:
+            raise InputError(f"{path.name} is not a text file. Save it as CSV.")
+        if not text.strip():
+            raise InputError(f"{path.name} is empty.")
+        table = _from_json(text) if "json" in path.suffix.lower() else _from_delimited(text)
+    except InputError:
+        raise
+    except (OSError, ValueError, csv.Error) as problem:
+        reason = str(problem).strip().removeprefix("Error tokenizing data. C error: ")
+        raise InputError(f"Cannot read {path.name} as a table: {reason}") from None
+    return _trimmed(table, path.name)
+
+
+def numbers(column: "pd.Series[str]") -> "pd.Series[float]":
+    """NaN where a cell is not a number."""
+    return pd.to_numeric(column, errors="coerce").astype(float)
+
+
+def is_numeric(column: "pd.Series[str]") -> bool:
+    present = column[~column.isin(MISSING)]
+    return len(present) > 0 and all(numbers(part).notna().all() for part in (present[:20], present))
+
+
+def _from_json(text: str) -> pd.DataFrame:
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str)
+    values, blank = [], re.compile(r"\s*")
+    at = blank.match(text).end()  # type: ignore[union-attr]
+    while at < len(text):  # One value for JSON, and one a line for JSON Lines.
+        value, at = decoder.raw_decode(text, at)
+        at = blank.match(text, at).end()  # type: ignore[union-attr]
+        values.append(value)
+    records = values[0] if len(values) == 1 else values
+    if not isinstance(records, list | dict):
+        raise ValueError("it holds no list of records")
+    table = pd.DataFrame(records, dtype=object).fillna("").reset_index(drop=True)
+    return table.map(lambda cell: json.dumps(cell) if isinstance(cell, list | dict) else cell).astype(str)
+
+
+def _from_delimited(text: str) -> pd.DataFrame:
+    text = re.sub(r"\r\n?", "\n", text).rstrip("\x1a")
+    if declared := re.match(r'"?sep=(.)"?.*', text):  # Excel's first line.
+        separator, text = declared[1], text[declared.end() :]
+    else:
+        separator = _separator(text)
+    csv.field_size_limit(2**31 - 1)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    head = [(reader.line_num, row) for row in itertools.islice(reader, 100)]
+    widths = [max((at + 1 for at, cell in enumerate(row) if cell.strip()), default=0) for _, row in head]
+    # Title rows are narrower than the table under them.
+    usual = max(statistics.multimode(width for width in widths if width) or [0])
+    first = next(at for at, width in enumerate(widths) if width >= usual)
+    last_header_line, header = head[first]
+    # Blank lines stand in for the header, so that pandas counts lines as an editor does.
+    body = "\n" * last_header_line + "".join(text.split("\n", last_header_line)[last_header_line:])
+    width = max(len(row) for _, row in head[first:])
+    table = pd.read_csv(
+        io.StringIO(body),
+        sep=separator,
+        names=list(range(width)),
+        dtype=str,
+        keep_default_na=False,
+        skipinitialspace=True,
+    ).fillna("")
+    extra = table.iloc[:, len(header) :].ne("").any(axis=1).to_numpy().nonzero()[0]
+    if len(extra):
+        raise ValueError(f"row {extra[0] + 1} has more cells than the header's {len(header)}")
+    return table.iloc[:, : len(header)].set_axis(header, axis=1)
+
+
+def _separator(text: str) -> str:
+    lines = [line[:2000] for line in text[:100_000].split("\n")[:40] if line.strip()]
+    # A mark that the header lacks belongs to the cells, however regular it is.
+    likely = [mark for mark in _SEPARATORS if all(mark in line for line in lines[:10])] or list(_SEPARATORS)
+    dialect = clevercsv.Sniffer().sniff("\n".join(lines), delimiters=likely)
+    return (dialect and dialect.delimiter) or likely[0]
+
+
+def _trimmed(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Without stray spaces, empty rows and nameless empty columns."""
+    columns = {}
+    for at, (title, cells) in enumerate(table.items()):
+        title, cells = str(title).strip(), cells.str.strip()
+        if title in columns:
+            raise InputError(f"{name} has two columns named {some([title])}. Rename one.")
+        if title or cells.ne("").any():
+            columns[title or f"Unnamed: {at}"] = cells
+    table = pd.DataFrame(columns)
+    table = table[table.ne("").any(axis=1)].reset_index(drop=True)
+    if table.empty:
+        raise InputError(f"{name} is empty: it has no rows under its header.")
+    return table

@@ -1,0 +1,123 @@
+"""Reading the target and the metric out of plain words. When in doubt, these find nothing."""
+
+import re
+from collections.abc import Iterable
+
+_SQUARED = r"root mean squared? (?:error|deviation)|rmse|rmsd"
+# The more specific come first, and what they match is used up.
+_METRIC_PHRASES = {
+    "rmsle": r"rmsle|root mean squared? log(?:arithmic)? error",
+    "rmse": _SQUARED,
+    "mse": r"mean squared? error|mse",
+    "smape": r"smape|symmetric (?:mean absolute percentage error|mape)",
+    "mape": r"mape|mean absolute percent(?:age)? error",
+    "mae": r"mae|(?:mean|average) absolute (?:error|deviation|difference)",
+    "r2": r"r ?(?:2|²|\^2|squared?)|coefficient of determination",
+    "balanced_accuracy": r"balanced accuracy",
+    "accuracy": r"accuracy|micro (?:averaged? )?f ?1|f ?1 (?:score )?micro|"
+    r"(?:share|fraction|percent\w*) correct",
+    "f1_macro": r"macro (?:averaged? )?f ?1|f ?1 (?:score )?macro",
+    "f1_weighted": r"weighted (?:averaged? )?f ?1|f ?1 (?:score )?weighted",
+    "f1": r"f ?1|f score|f measure",
+    "mcc": r"mcc|matthews",
+    "qwk": r"qwk|quadratic(?:ally)? weighted (?:cohen'?s )?kappa",
+    "average_precision": r"average precision|pr auc|auc ?pr|auprc|"
+    r"(?:area under (?:the )?)?precision recall (?:curve|auc)",
+    "roc_auc": r"auc|auroc|roc|receiver operating|area under (?:the )?curve",
+    "log_loss": r"log(?:arithmic)? ?loss|cross entropy",
+    "brier": r"brier",
+    "precision": r"precision",
+    "recall": r"recall|sensitivity",
+}
+# Each of these turns a metric that we know into one that we do not.
+_TWISTS = re.compile(
+    r"\b(?:weight\w*|top ?\d+|top k|at \d+|median|normali[sz]ed|relative|scaled|adjusted|partial|custom|"
+    r"penal\w+|asymmetric|within|divided|times|minus|twice|double|only|clipped|capped|column ?wise|"
+    r"averaged (?:over|across|per|by))\b|@"
+)
+_LOGS = re.compile(r"\b(?:logs?|logarithms?|logarithmic|logged|log1p|ln)\b")
+_ASKS = re.compile(
+    r"\b(?:predict\w*|forecast\w*|estimat\w+|classif\w+|detect\w*|target(?: column| variable)?(?: is|:))"
+    r"(?: model)?(?: for| of)?\s+(.+?)(?=[.,;!?](?:\s|$)|\n|$)",
+    re.IGNORECASE,
+)
+_ENDS_OBJECT = {"of", "from", "using", "based", "given", "with", "for", "in", "by", "per", "on", "at", "as"}
+_BEFORE_OF = {"probability", "chance", "likelihood", "risk", "number", "amount", "presence"}
+
+
+def metrics_named(text: str, columns: Iterable[str]) -> list[str]:
+    """The metrics that the text names. "other" stands for a variation that is not built in."""
+    # In "RMSE on log_price" or "MAE of weight", a column's name is not part of the metric's.
+    for column in sorted(columns, key=len, reverse=True):
+        if _LOGS.search(_plain(column)) or _TWISTS.search(_plain(column)):
+            text = re.sub(rf"\b{re.escape(column)}\b", " ", text, flags=re.IGNORECASE)
+    text, found = _plain(text), []
+    for name, phrase in _METRIC_PHRASES.items():
+        text, hits = re.subn(rf"\b(?:{phrase})(?!\w)", " ", text)
+        found += [name] * bool(hits)
+    if "rmsle" in found:
+        found = [name for name in found if name != "rmse"]
+    elif found == ["rmse"] and _LOGS.search(text):
+        found = ["rmsle" if re.search(r"log1p|1 ?\+|\+ ?1|plus one|one plus", text) else "rmse_log"]
+    elif set(found) & {"mse", "mae", "r2", "mape"} and _LOGS.search(text):
+        found.append("other")
+    if any(name.startswith("f1") for name in found):
+        found = [name for name in found if name not in ("precision", "recall")]  # They explain F1.
+    if found and _TWISTS.search(text):
+        found.append("other")
+    return found
+
+
+def sentences_on_scoring(description: str) -> str:
+    sentences = re.split(
+        r"(?<=[.!?])\s+|\n\s*\n", re.sub(r"(?im)^#*\s*(evaluation|metric)\s*$\s*", r"\1: ", description)
+    )
+    return " ".join(
+        s for s in sentences if re.search(r"(?i)evaluat|metric|scored|judged|measure|m..imi[sz]e", s)
+    )
+
+
+def targets_asked_for(text: str, columns: Iterable[str]) -> list[str]:
+    """The columns that are the object of a verb like "predict". "Predict y from x" does not ask for x."""
+    columns, found = list(columns), []
+    for phrase in _ASKS.findall(text):
+        words = [word for word in _words(phrase) if word not in ("a", "an", "the", "each", "every")]
+        if words[:1] in (["whether"], ["if"]) and len(words) > 2:
+            words = words[2:]  # In "whether a loan defaults", the loan is not what is asked for.
+        stops = (
+            at
+            for at, word in enumerate(words)
+            if word in _ENDS_OBJECT and not (word == "of" and words[at - 1] in _BEFORE_OF)
+        )
+        found += _mentioned(words, columns, before=next(stops, len(words)))
+    return list(dict.fromkeys(found))
+
+
+def columns_mentioned(text: str, columns: Iterable[str]) -> list[str]:
+    words = _words(text)
+    return _mentioned(words, columns, before=len(words))
+
+
+def _mentioned(words: list[str], columns: Iterable[str], before: int) -> list[str]:
+    stems = [_stem(word) for word in words]
+    spans = {}
+    for column in columns:
+        name = "".join(map(_stem, _words(column)))
+        for start in range(before):
+            for end in range(start + 1, min(start + 8, len(stems)) + 1):
+                if "".join(stems[start:end]) == name:
+                    spans[column] = set(range(start, end))
+    # "sale price" mentions SalePrice, not Price as well.
+    return [column for column, span in spans.items() if not any(span < other for other in spans.values())]
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
+
+
+def _stem(word: str) -> str:
+    return re.sub(r"(?<=\w{3})(?:ed|es|al|e|s)$", "", word)
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\s_\-\u2010-\u2015(),]+", " ", text.lower())

@@ -1,0 +1,13 @@
+import os
+import re
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def clean_slate(tmp_path, monkeypatch):
+    """No test may find the developer's keys, or leave files in the checkout."""
+    for name in list(os.environ):
+        if re.match(r"(OPENAI|ANTHROPIC|GEMINI|GOOGLE)_", name):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)

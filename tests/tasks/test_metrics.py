@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from sklearn import metrics as sk
+
+from aide_tree.tasks.dataset.metrics import METRICS
+
+ON_VALUES = {
+    "rmse": sk.root_mean_squared_error,
+    "mse": sk.mean_squared_error,
+    "rmsle": sk.root_mean_squared_log_error,
+    "rmse_log": lambda y, p: sk.root_mean_squared_error(np.log(y), np.log(p)),
+    "mae": sk.mean_absolute_error,
+    "mape": sk.mean_absolute_percentage_error,
+    "smape": lambda y, p: np.mean([abs(a - b) / ((a + b) / 2) for a, b in zip(y, p, strict=True)]),
+    "r2": sk.r2_score,
+}
+ON_LABELS = {
+    "accuracy": sk.accuracy_score,
+    "balanced_accuracy": sk.balanced_accuracy_score,
+    "f1_macro": lambda y, p: sk.f1_score(y, p, average="macro"),
+    "f1_weighted": lambda y, p: sk.f1_score(y, p, average="weighted"),
+    "mcc": sk.matthews_corrcoef,
+    "qwk": lambda y, p: sk.cohen_kappa_score(y, p, weights="quadratic"),
+}
+ON_TWO_LABELS = {"f1": sk.f1_score, "precision": sk.precision_score, "recall": sk.recall_score}
+ON_CHANCES = {
+    "roc_auc": lambda y, p: sk.roc_auc_score(y, p, multi_class="ovr"),
+    "average_precision": sk.average_precision_score,
+    "log_loss": sk.log_loss,
+    "brier": sk.brier_score_loss,
+}
+
+
+def test_every_metric_has_a_reference():
+    assert set(METRICS) == {*ON_VALUES, *ON_LABELS, *ON_TWO_LABELS, *ON_CHANCES}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_regression_metrics_agree_with_scikit_learn(seed):
+    truth, values = np.random.default_rng(seed).lognormal(size=(2, 50))
+    for name, reference in ON_VALUES.items():
+        assert METRICS[name](truth, values[:, None]) == pytest.approx(reference(truth, values)), name
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("seed", range(3))
+def test_class_metrics_agree_with_scikit_learn(seed, classes):
+    rng = np.random.default_rng(seed)
+    truth, chances = rng.integers(classes, size=80), rng.integers(1, 5, (80, classes))  # With ties.
+    chances = chances / chances.sum(axis=1, keepdims=True)
+    for name, reference in (ON_LABELS | ON_TWO_LABELS if classes == 2 else ON_LABELS).items():
+        assert METRICS[name](truth, chances) == pytest.approx(reference(truth, chances.argmax(axis=1))), name
+    for name, reference in ON_CHANCES.items():
+        expected = reference(truth, chances[:, 1] if classes == 2 else chances)
+        assert METRICS[name](truth, chances) == pytest.approx(expected), name
+
+
+def test_the_interval_covers_the_true_score_95_times_in_100():
+    rng, blocks = np.random.default_rng(0), np.arange(400) % 40
+    scores = [METRICS["rmse"].score(rng.normal(size=400), np.zeros((400, 1)), blocks) for _ in range(400)]
+    assert 0.92 < np.mean([abs(score.value - 1) < score.margin for score in scores]) < 0.98
+
+
+def test_pairing_finds_a_gain_far_smaller_than_the_interval():
+    rng, blocks, metric = np.random.default_rng(0), np.arange(2000) % 40, METRICS["mae"]
+    miss = rng.lognormal(size=(2000, 1))
+    old, better, same = (
+        metric.score(np.zeros(2000), guess, blocks)
+        for guess in (miss, miss * 0.99, miss + rng.normal(0, 0.01, miss.shape))
+    )
+    assert 0 < better.gain_over(old, maximize=False).amount < old.margin
+    assert better.gain_over(old, maximize=False).beyond_noise
+    assert not same.gain_over(old, maximize=False).beyond_noise

@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import pytest
+
+from aide_tree import InputError
+from aide_tree.tasks.dataset.spelling import respell
+from aide_tree.tasks.dataset.tables import read_table
+
+CLEAN = "id,town,day,price\n007,Málaga,2024-01-13,1200.5\n008,NA,2024-02-01,3.25\n"
+EUROPEAN = "id;town;day;price\r\n007;Málaga;13.01.2024;1.200,5\r\n008;NA;01.02.2024;3,25\r\n"
+ROWS = [["007", "Málaga", "2024-01-13", "1200.5"], ["008", "NA", "2024-02-01", "3.25"]]
+RECORDS = [
+    '{"id": "007", "town": "Málaga", "day": "2024-01-13", "price": 1200.5}',
+    '{"id": "008", "town": "NA", "day": "2024-02-01", "price": 3.25}',
+]
+FORMS = {
+    "clean.csv": CLEAN.encode(),
+    "bom.csv": CLEAN.encode("utf-8-sig"),
+    "windows.csv": EUROPEAN.encode("cp1252"),
+    "unicode.txt": CLEAN.replace(",", "\t").encode("utf-16"),
+    "old_mac.csv": CLEAN.replace("\n", "\r").encode(),
+    "excel.csv": f"sep=;\r\n{EUROPEAN}".encode(),
+    "titled.csv": f"Sales, 2024\n\n{EUROPEAN}".encode(),
+    "padded.csv": f"Sales,,,\n,,,\n{CLEAN},,,\n\n".encode(),
+    "spaced.csv": CLEAN.replace(",", " , ").encode(),
+    "trailing.csv": CLEAN.replace("5\n", "5,\n").encode(),
+    "american.csv": b'id,town,day,price\n007,M\xc3\xa1laga,1/13/2024,"$1,200.5"\n008,NA,2/1/2024,$3.25\n',
+    "lines.json": "\n".join(RECORDS).encode(),
+    "records.json": f"[{','.join(RECORDS)}]".encode(),
+}
+
+
+def read(content, name="table.csv"):
+    Path(name).write_bytes(content)
+    return respell([read_table(Path(name))])[0]
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(name):
+    table = read(FORMS[name], name)
+    assert (list(table.columns), table.to_numpy().tolist()) == (["id", "town", "day", "price"], ROWS)
+
+
+def test_marks_inside_cells_are_not_separators():
+    assert read(b"id,tags\n" + b"1,a;b;c;d\n" * 20).iloc[0].tolist() == ["1", "a;b;c;d"]
+    assert read(b'id,text\n1,"two\nlines; and, more"\n2,x\n').iloc[0, 1] == "two\nlines; and, more"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b"a,b\n", "no rows"),
+        (b",,\n,,\n", "no rows"),
+        (b"a,a\n1,2\n", "two columns named 'a'"),
+        (b"a,b\n1,2\n1,2\n3,4,5\n", "row 3 has more cells"),
+        (b'a,b\n1,2\n3,"4\n', "Cannot read"),
+        (bytes(range(256)) * 4, "not a text file"),
+        (b"day,y\n01/02/2024,1\n03/04/2024,2\n", "day or the month may come first"),
+        (b'x,y\n"1,234",1\n"2,345",2\n', "decimals or thousands"),
+    ],
+)
+def test_a_broken_or_ambiguous_file_says_why(content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
