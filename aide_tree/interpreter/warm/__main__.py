@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 
 if __name__ == "__main__":
+    if sys.version_info < (3, 9):  # noqa: UP036
+        sys.exit(f"it is {sys.version.split()[0]}.")
     del sys.path[0]
     spec = importlib.util.spec_from_file_location("_aide_warm", Path(__file__).with_name("__init__.py"))
     assert spec and spec.loader

@@ -107,14 +107,14 @@ def _watch(
             if ended == pid:
                 return status, ""
             if now >= deadline:
-                return 0, f"Timed out after {round(order.timeout, 1):g} s"
+                return 0, f"Timed out after {round(order.timeout, 2):g} s"
             if now >= next_check:
                 if descendants.hold_more_than(order.memory):
                     return 0, f"Out of memory: over the limit of {_size(order.memory)}"
                 # Measuring a large process is slow, and must not take its core from it.
                 next_check = now + max(_MEMORY_INTERVAL, 10 * (time.monotonic() - now))
             patience = 0 if ended else min(deadline, next_check) - now
-            if driver in select.select([driver, printed, woken], [], [], patience)[0]:
+            if driver.fileno() in select.select([driver.fileno(), printed, woken], [], [], patience)[0]:
                 return 0, _CANCELLED
             output.add(_read(printed))
             _read(woken)
