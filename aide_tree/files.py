@@ -12,9 +12,11 @@ def write_whole(path: Path, content: str | bytes) -> None:
 
 def decode(content: bytes) -> str | None:
     """Text as people save it, or None if it is not text."""
-    import charset_normalizer
+    import chardet
 
-    # Left to choose among all code pages, it takes Western European text for Central European.
-    usual = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932", "gb18030"]
-    best = charset_normalizer.from_bytes(content, cp_isolation=usual, preemptive_behaviour=False).best()
-    return None if best is None else str(best)
+    # Left to choose among all code pages, it takes a few Western accents for Cyrillic or Hebrew.
+    usual = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932", "gb18030"]
+    found = chardet.detect(
+        content, max_bytes=len(content) + 1, include_encodings=usual, no_match_encoding=None
+    )
+    return content.decode(found["encoding"], errors="replace") if found["encoding"] else None

@@ -137,7 +137,7 @@ def test_a_bad_key_stops_the_run_with_the_reason_and_it_resumes():
     kaggle_folder()
     with ModelServer(lambda seen: Failure(401, "Incorrect API key")) as server:
         done = aide(*MODEL_ONLY, "agent.steps=2", env=server.env("openai"))
-        assert (done.returncode, "Incorrect API key" in done.stderr) == (2, True)
+        assert (done.returncode, "OPENAI_API_KEY" in done.stderr) == (2, True)
         assert shown()["stop_reason"] == "model_error"
         server.respond = lambda seen: reply(script())
         assert aide("resume", RUN, env=server.env("openai")).returncode == 0

@@ -22,6 +22,7 @@ FORMS = {
     "excel.csv": f"sep=;\r\n{EUROPEAN}".encode(),
     "titled.csv": f"Sales, 2024\n\n{EUROPEAN}".encode(),
     "padded.csv": f"Sales,,,\n,,,\n{CLEAN},,,\n\n".encode(),
+    "summed.csv": f"{CLEAN}Total,,,1203.75\n".encode(),
     "spaced.csv": CLEAN.replace(",", " , ").encode(),
     "trailing.csv": CLEAN.replace("5\n", "5,\n").encode(),
     "american.csv": b'id,town,day,price\n007,M\xc3\xa1laga,1/13/2024,"$1,200.5"\n008,NA,2/1/2024,$3.25\n',
@@ -39,6 +40,10 @@ def read(content, name="table.csv"):
 def test_a_file_as_people_save_it_reads_like_the_clean_one(name):
     table = read(FORMS[name], name)
     assert (list(table.columns), table.to_numpy().tolist()) == (["id", "town", "day", "price"], ROWS)
+
+
+def test_valid_utf8_is_never_taken_for_another_encoding():
+    assert read("id,name\n1,Faë Nölâ-Muçlävé\n2,Köln\n".encode()).iloc[0, 1] == "Faë Nölâ-Muçlävé"
 
 
 def test_marks_inside_cells_are_not_separators():

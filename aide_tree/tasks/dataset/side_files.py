@@ -121,7 +121,8 @@ class _Labels:
         for found, key in pairs:
             single = ~key.duplicated(keep=False)
             places = key[single].get_indexer(found)
-            yield table.index[places >= 0], self.train.index[single][places[places >= 0]]
+            first = (places >= 0) & ~pd.Index(places).duplicated()
+            yield table.index[first], self.train.index[single][places[first]]
 
 
 def _gives_away(cells: "pd.Series[str]", truth: "pd.Series[str]") -> bool:

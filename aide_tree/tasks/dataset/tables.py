@@ -101,7 +101,7 @@ def _separator(text: str) -> str:
 
 
 def _trimmed(table: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Without stray spaces, empty rows and nameless empty columns."""
+    """Without stray spaces, empty rows, nameless empty columns and a last row of totals."""
     columns = {}
     for at, (title, cells) in enumerate(table.items()):
         title, cells = str(title).strip(), cells.str.strip()
@@ -113,4 +113,5 @@ def _trimmed(table: pd.DataFrame, name: str) -> pd.DataFrame:
     table = table[table.ne("").any(axis=1)].reset_index(drop=True)
     if table.empty:
         raise InputError(f"{name} is empty: it has no rows under its header.")
-    return table
+    totals = table.iloc[:, 0].str.lower().isin(["total", "totals", "total:", "grand total"])
+    return table[:-1] if len(table) > 2 and totals.sum() == totals.iloc[-1] == 1 else table
