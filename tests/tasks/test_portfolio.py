@@ -77,9 +77,12 @@ def answers(folder, codes, train, test, question):
     return results
 
 
-def solve(folder, data, question, held=40, extras=()):
+def solve(folder, data, question, held=40):
+    """Run the scripts but those that only vary another's constants."""
     train, test = data[:-held], data[-held:]
-    return answers(folder, scripts(train, question, extras), train, test, question), test["y"].to_numpy()
+    codes = scripts(train, question)
+    codes = {name: codes[name] for name in codes if name not in ("deep", "randomised", "root", "rough")}
+    return answers(folder, codes, train, test, question), test["y"].to_numpy()
 
 
 def awkward(rows):
@@ -165,9 +168,7 @@ def test_thousands_of_columns_keep_scripts_short(tmp_path, values):
     data = table(70, **{f"x{i}": np.array(values)[column] for i, column in enumerate(bits.T)}, y=bits[:, 7])
     codes = scripts(data[:60], ask())
     assert max(map(len, codes.values())) < 6000
-    results = answers(
-        tmp_path, {name: codes[name] for name in ("boosted", "linear")}, data[:60], data[60:], ask()
-    )
+    results = answers(tmp_path, {name: codes[name] for name in ["boosted"]}, data[:60], data[60:], ask())
     assert list(results["boosted"].round()) == list(bits[60:, 7])
 
 
@@ -185,7 +186,7 @@ def test_text_alone(tmp_path):
     sound = {"cat": "miaow", "dog": "woof"}
     data = table(160, text=[f"day {rng.integers(999)}: it said {sound[pet]} twice" for pet in y], y=y)
     results, truth = solve(tmp_path, data, ask("accuracy", ("cat", "dog"), "label"))
-    for name in ("ngrams", "contrast", "stacked"):
+    for name in ("ngrams", "contrast", "boosted"):
         assert list(results[name]) == list(truth), name
 
 
@@ -198,11 +199,21 @@ def test_neither_the_id_nor_the_group_is_a_feature(tmp_path):
         assert first == pytest.approx(second, abs=0.01), name
 
 
-def test_later_rows_follow_the_trend_and_the_week(tmp_path):
-    day = pd.date_range("2021-01-01", periods=214)
+@pytest.mark.parametrize("step", ["1D", "3D"], ids=["months", "years"])
+def test_later_rows_follow_the_level_and_the_week(tmp_path, step):
+    day = pd.date_range("2021-01-01", periods=214, freq=step)
     y = np.arange(214) / 4 + 10 * (day.day_of_week > 4)
-    results, truth = solve(tmp_path, table(214, day=day.date, y=y), ask(time="day"), held=14)
-    assert results["residual"] == pytest.approx(truth.astype(float), abs=7)
+    data, question = table(214, day=day.date, y=y), ask(time="day")
+    codes = {"residual": scripts(data[:200], question)["residual"]}
+    assert answers(tmp_path, codes, data[:200], data[200:], question)["residual"] == pytest.approx(
+        y[200:], abs=8
+    )
+
+
+def test_the_time_is_the_id_and_the_only_column(tmp_path):
+    data = table(210, y=range(210)).assign(id=[str(year) for year in range(1800, 2010)])
+    results, truth = solve(tmp_path, data, ask(time="id"), held=5)
+    assert results["trend"] == pytest.approx(truth.astype(float), abs=15)
 
 
 def test_a_metric_that_counts_classes_equally_gets_rare_answers(tmp_path):

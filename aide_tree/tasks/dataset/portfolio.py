@@ -1,8 +1,8 @@
 """Scripts for a table that need no language model: which to write, how large, and in what order."""
 
 import ast
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,30 @@ _SHARE = 0.35  # Of the time for all scripts, the most that one may take.
 _UNLIMITED = 60.0  # The most seconds for one script when the run has no limit.
 _LEAST_EFFORT = 0.25  # Below this share of its usual rounds or trees, a script drops rows instead.
 _MANY_VALUES = 12  # A category with more is also given its mean target.
+_MANY_CLASSES = 5
+
+_PLANS = {
+    "average": "The same prediction for every row.",
+    "boosted": "Gradient-boosted trees (LightGBM).",
+    "catboost": "Boosted symmetric trees (CatBoost).",
+    "contrast": "A linear model on n-grams weighted by how well they tell the classes apart.",
+    "deep": "Boosted deep trees.",
+    "forest": "A forest of extremely randomised trees.",
+    "kernel": "A Gaussian process that learns how much each column matters.",
+    "linear": "A regularised linear model.",
+    "neighbours": "The nearest neighbours, by the columns that matter.",
+    "network": "An average of small neural networks.",
+    "ngrams": "A linear model on the n-grams of the text, beside the other columns.",
+    "randomised": "Boosted trees that split at random thresholds, for a smoother fit.",
+    "residual": "A linear model, then boosted trees on what it leaves unexplained.",
+    "root": "Small neural networks on the square root of a skewed target.",
+    "rough": "A Gaussian process that allows sudden changes.",
+    "shallow": "Boosted shallow trees.",
+    "straight": "A strongly regularised linear model.",
+    "torch": "An average of neural networks with dropout (PyTorch).",
+    "trend": "A linear model that follows the level over time.",
+    "xgboost": "Gradient-boosted trees (XGBoost).",
+}
 
 # A script imports those of these names that it uses. Each dictionary is one paragraph of imports.
 _IMPORTS = (
@@ -50,10 +74,9 @@ _IMPORTS = (
 class _Recipe:
     name: str
     template: str
-    plan: str
     cost: float  # Rough seconds on one core that shrink with effort: rounds, trees, epochs.
-    setup: float = 0  # And those that shrink only with the rows.
-    values: dict[str, object] = field(default_factory=dict)
+    setup: float  # And those that shrink only with the rows.
+    values: dict[str, object]
 
 
 def portfolio(
@@ -62,7 +85,8 @@ def portfolio(
     """Named scripts in the order they should run, given `seconds` of one core to fit them all once."""
     data = _Data(train, question)
     limit = _UNLIMITED if seconds is None else _SHARE * seconds
-    most_effort = 1 if seconds is None else min(max(seconds / 12, 1), 1.6)
+    # With no limit the user is waiting for a set number of steps, so each is kept brisk.
+    most_effort = 0.7 if seconds is None else min(max(seconds / 12, 1), 1.6)
     left = float("inf") if seconds is None else seconds
     planned: dict[str, Proposal] = {}
     spare: dict[str, Proposal] = {}
@@ -75,7 +99,7 @@ def portfolio(
         rows = max(int(kept * data.rows), 500)
         sizing = {"effort": effort, "sample": rows if rows < 0.8 * data.rows else 0}
         body = render(f"portfolio/{recipe.template}.py.jinja", **data.values | sizing | recipe.values)
-        proposal = Proposal(recipe.plan, {"solution.py": _script(recipe.plan, body)})
+        proposal = Proposal(_PLANS[recipe.name], {"solution.py": _script(_PLANS[recipe.name], body)})
         if kept * cost <= left:
             left -= kept * cost
             planned[recipe.name] = proposal
@@ -96,7 +120,9 @@ class _Data:
             [c for c in used if c.kind == kind] for kind in ("number", "category", "date", "text")
         )
         self.outputs = len(question.classes) if len(question.classes) > 2 else 1
-        self.encoded = [c for c in self.categories if c.distinct > _MANY_VALUES and self.outputs <= 5]
+        self.encoded = [
+            c for c in self.categories if c.distinct > _MANY_VALUES and self.outputs <= _MANY_CLASSES
+        ]
         self.drifting = [*self.dates, *(c for c in self.numbers if c.name == question.time)] * bool(
             question.time
         )
@@ -119,6 +145,9 @@ class _Data:
         )
         self.link = _link(question.metric, y.min(), self.skewed)
         self.clustering = _clustering(y, train[question.group]) if question.group else 1.0
+        # A season can be told from a trend only once it has come round again.
+        self.seasons = not question.time or any(c.days > 550 for c in self.dates)
+        clock = any(c.clock for c in self.dates)
         self.values: dict[str, object] = {
             "q": question,
             "literal": _literal,
@@ -128,7 +157,7 @@ class _Data:
                 for name in ("numbers", "categories", "dates", "texts", "encoded", "drifting")
             },
             "numeric": numeric > 0,
-            "calendar": self._calendar(),
+            "calendar": ["day_of_week"] + ["hour"] * clock + ["day", "day_of_year"] * self.seasons,
             "levels": levels,
             "knots": knots,
             "link": self.link,
@@ -136,11 +165,15 @@ class _Data:
             "loss": "huber" if question.metric in ("mae", "mape", "smape") else "l2",
             "clustering": self.clustering,
             "penalty": float(round(10 * self.clustering)),
-            "trials": 5 if self.rows < 1500 * self.clustering else 2 if self.rows < 20_000 else 1,
+            "trials": 5
+            if self.rows < 1500 * self.clustering
+            else 2
+            if self.rows * self.outputs < 30_000
+            else 1,
             "batch": int(np.clip(2 ** round(np.log2(self.rows / 40)), 32, 512)),
             "epochs": 60 if self.rows < 3000 else 35,
-            "words": "word" if self.texts else "",
-            **dict.fromkeys(("trend", "recent", "residual", "random", "native"), False),
+            "words": bool(self.texts),
+            **dict.fromkeys(("trend", "residual", "random", "native"), False),
         }
 
     def _lists(self, columns: list[Column]) -> dict[str, object]:
@@ -159,13 +192,6 @@ class _Data:
         del listed[rest]
         unused = [c.name for c in columns if c.name not in used and c.distinct != 1]  # Constants do no harm.
         return {"listed": listed | {"UNUSED": unused}, "rest": rest}
-
-    def _calendar(self) -> list[str]:
-        """A season can be told from a trend only once it has come round again."""
-        seasons = not self.question.time or any(c.days > 550 for c in self.dates)
-        return (
-            ["day_of_week"] + ["hour"] * any(c.clock for c in self.dates) + ["day", "day_of_year"] * seasons
-        )
 
 
 def _link(metric: str, least: float, skewed: bool) -> str:
@@ -186,159 +212,85 @@ def _clustering(y: "pd.Series[float]", groups: "pd.Series[str]") -> float:
     return float(1 + (len(y) / count - 1) * max(1 - within / y.var(), 0))
 
 
-def _recipes(data: _Data, machine: Machine) -> Iterator[_Recipe]:
-    """Every script that suits the data, the most useful beside its forerunners first."""
-    q, n = data.question, data.rows
-    read = 1.5e-7 * n * data.width + 0.03
+def _recipes(data: _Data, machine: Machine) -> list[_Recipe]:
+    """Every script that suits the data, in the order of what each adds to those before it."""
+    n, classes, cells = data.rows, data.question.classes, data.rows * data.width
+    read = 0.03 + 1.5e-7 * cells
     setup = read + data.characters * (4e-7 + 1e-7 * data.outputs)
-    rounds = data.outputs * (0.15 + 3e-6 * n * data.width)
-    epochs = 0.4 + 4e-7 * n * (data.ramped + 150)
     leaf = int(min(max(15, 2 * data.clustering), max(n // 12, 2)))
     leaves = int(np.clip((n / data.clustering) ** 0.5 / 3, 8, 96))
-    on_raw_scale = not q.classes and not data.link
+    boosting = data.outputs * (0.2 + 5e-6 * cells)
+    epochs = 0.6 + 4e-7 * n * (data.ramped + 150)
+    regions = 1 if n <= 6000 else n // 2500
+    exact = (4e-8 * n**2 if regions == 1 else 0.4 * regions) * (1 + data.flat / 2000)
+    characters = data.characters < 500 * n
+    reading = data.characters * (2e-6 + 1.2e-7 * data.outputs) / (1 if characters else 4)
 
-    def linear(name: str, plan: str, **values: object) -> _Recipe:
-        return _Recipe(name, "linear", plan, 0, setup + 4e-8 * n * data.ramped * data.outputs**0.5, values)
+    def make(name: str, template: str, cost: float, fixed: float, **values: object) -> _Recipe:
+        return _Recipe(name, template, cost, fixed, values)
 
-    def boosted(name: str, plan: str, **values: object) -> _Recipe:
-        usual = {"leaves": leaves, "leaf": leaf, "share": 0.3, "rate": 0.04}
-        return _Recipe(name, "lightgbm", plan, rounds, setup, usual | values)
+    def linear(name: str, **values: object) -> _Recipe:
+        return make(name, "linear", 0, setup + 4e-8 * n * data.ramped * data.outputs**0.5, **values)
 
-    def booster(library: str, plan: str, rate: float) -> Iterator[_Recipe]:
-        if library in machine.packages and n >= 200:
-            values = {"library": library, "rate": rate, "depth": 6 if n / data.clustering > 500 else 3}
-            yield _Recipe(library, "boosters", plan, 1.2 * rounds, setup, values)
+    def boosted(name: str, scale: float = 1, /, **values: object) -> _Recipe:
+        usual = {"leaves": leaves, "leaf": leaf, "share": 0.3, "rate": 0.04, "library": name}
+        template = "boosters" if name in ("catboost", "xgboost") else "lightgbm"
+        return make(name, template, scale * boosting, setup, **usual | values)
 
-    def kernel(name: str, plan: str, smooth: bool) -> _Recipe:
-        cells = 1 if n <= 6000 else n // 2500
-        exact = 4e-8 * n**2 if cells == 1 else 0.5 * cells
-        values = {"smooth": smooth, "cells": cells, "step": 0.7}
-        return _Recipe(
-            name, "kernel", plan, 0.3 + 3e-4 * data.flat, setup + exact * (1 + data.flat / 2000), values
-        )
+    def kernel(name: str, **values: object) -> _Recipe:
+        return make(name, "kernel", 0.3 + 3e-4 * data.flat, setup + exact, regions=regions, **values)
 
-    def network(name: str, plan: str, **values: object) -> _Recipe:
-        return _Recipe(name, "network", plan, epochs, setup, {"decay": 0.05} | values)
+    def text(name: str, contrast: bool) -> _Recipe:
+        unread: dict[str, object] = {"words": False, "encoded": []}
+        return make(name, "text", 0, read + reading, characters=characters, contrast=contrast, **unread)
 
-    def text(name: str, plan: str, analyzer: str, contrast: float = 0) -> _Recipe:
-        cost = data.characters * (1.5e-6 + 1.2e-7 * data.outputs) / (4 if analyzer == "word" else 1)
-        values = {"analyzer": analyzer, "contrast": contrast, "words": "", "encoded": []}
-        return _Recipe(name, "text", plan, 0, read + cost, values)
-
-    average = _Recipe(
-        "average",
-        "average",
-        "The same prediction for every row.",
-        0,
-        values={"listed": {}, "rest": "", "numbers": []},
-    )
-    trend = linear("trend", "A linear model that follows the level over time.", trend=True)
+    average = make("average", "average", 0, 0, listed={}, rest="", numbers=[])
     if data.width == len(data.drifting):  # Nothing to learn from, but perhaps the time.
-        yield from [average, trend] if data.drifting else [average]
-        return
+        return [average, linear("trend", trend=True)] if data.drifting else [average]
 
-    if data.texts:
-        finest = "char_wb" if data.characters / n < 500 else "word"
-        yield text("ngrams", "A linear model on the n-grams of the text, beside the other columns.", finest)
-        if q.classes:
-            yield text(
-                "contrast",
-                "A linear model on n-grams weighted by how well they tell the classes apart.",
-                finest,
-                1.0,
-            )
-        yield boosted(
-            "stacked",
-            "Boosted trees on the table and on a linear model's reading of the text.",
-            words=finest,
-            leaves=8,
-            rate=0.06,
-        )
-        if finest != "word":
-            yield text(
-                "phrases",
-                "A linear model on words and on characters across word ends.",
-                "char",
-                0.5 * bool(q.classes),
-            )
-    yield boosted("boosted", "Gradient-boosted trees (LightGBM).")
-    yield linear("linear", "A regularised linear model in which the effect of each number may bend.")
-    if data.clustering > 10:
-        yield average
-    yield kernel("kernel", "A Gaussian process that learns how much each column matters.", smooth=True)
-    if not q.classes:
-        yield boosted(
-            "residual",
-            "A linear model, then boosted trees on what it leaves unexplained.",
-            residual=True,
-            trend=True,
-            leaves=max(leaves // 2, 4),
-        )
-    if on_raw_scale and data.skewed:
-        yield boosted(
-            "poisson",
-            "Boosted trees whose effects multiply, as suits a skewed target.",
-            loss="poisson",
-            rate=0.06,
-        )
-    yield network("network", "An average of small neural networks.")
-    yield from booster("catboost", "Boosted symmetric trees (CatBoost).", 0.06)
-    yield boosted(
-        "randomised",
-        "Boosted trees that split at random thresholds, for a smoother fit.",
-        random=True,
-        share=0.6,
-        leaf=max(leaf // 3, 2),
-        rate=0.06,
-    )
-    yield boosted(
-        "shallow",
-        "Boosted shallow trees that split categories into sets.",
-        leaves=6,
-        rate=0.06,
-        native=True,
-        encoded=[],
-        numeric=bool(data.numbers or data.dates or data.texts),
-    )
-    if q.time:
-        yield boosted("recent", "Boosted trees that trust recent rows most.", recent=True)
-        if data.drifting:
-            yield trend
-    if on_raw_scale and data.skewed:
-        yield network("root", "Small neural networks on the square root of a skewed target.", link="sqrt")
-    forest = {"leaf": max(2, leaf // 5 if data.clustering > 10 else 2, n // 20_000)}
-    yield _Recipe(
-        "forest",
-        "forest",
-        "A forest of extremely randomised trees.",
-        0.1 + 5e-6 * n * data.width,
-        setup,
-        forest,
-    )
-    yield kernel("rough", "A Gaussian process that allows sudden changes.", smooth=False)
-    if "torch" in machine.packages:
-        yield _Recipe(
-            "torch",
-            "torch",
-            "Neural networks that learn periodic features of each number.",
-            2 * epochs,
-            setup,
-        )
-    yield from booster("xgboost", "Gradient-boosted trees (XGBoost).", 0.04)
-    yield boosted("deep", "Boosted deep trees.", leaves=3 * leaves, leaf=max(leaf // 3, 2), share=0.5)
-    yield linear(
-        "straight",
-        "A strongly regularised linear model.",
-        knots=0,
-        penalty=float(round(100 * data.clustering)),
-    )
-    yield _Recipe(
-        "neighbours",
-        "neighbours",
-        "The nearest neighbours, by the columns that matter.",
-        0,
-        setup + n * data.flat * (4e-7 + 2e-11 * n),
-    )
+    def has(library: str) -> bool:
+        return library in machine.packages and n >= 200
+
+    # Where rows of a group are alike, a Gaussian process learns to recognise groups, which is of no use.
+    grouped = data.clustering > 2
+    texts = [text("ngrams", False), *[text("contrast", True)] * bool(classes)] if data.texts else []
+    prose = data.characters > 30 * n or not (data.numbers or data.categories)
+    smooth = kernel("kernel", smooth=True, step=0.7)
+    depth = 6 if n / data.clustering > 500 else 3
+    native = {"native": True, "encoded": [], "numeric": bool(data.numbers or data.dates or data.texts)}
+    residual = {
+        "residual": True,
+        "trend": bool(data.drifting) and data.seasons,
+        "leaves": max(leaves // 2, 4),
+    }
+    forest_leaf = max(2, n // 20_000, int(data.clustering / 2))
+    choices = [
+        *((recipe, prose) for recipe in texts),
+        (boosted("boosted"), True),
+        (linear("linear"), True),
+        (average, data.clustering > 10),
+        (smooth, not grouped),
+        (boosted("residual", 0.7, **residual), not classes),
+        (make("network", "network", epochs, setup), True),
+        (boosted("shallow", 0.6, leaves=6, rate=0.06, **native), True),
+        (boosted("randomised", random=True, share=0.6, leaf=max(leaf // 3, 2), rate=0.06), True),
+        (boosted("catboost", depth=depth, rate=0.06), has("catboost")),
+        (linear("straight", knots=0, penalty=float(round(100 * data.clustering))), grouped),
+        *((recipe, not prose) for recipe in texts),
+        (kernel("rough", smooth=False, step=0.35), True),
+        (make("torch", "torch", 1.7 * epochs, setup), has("torch")),
+        (make("root", "network", epochs, setup, link="sqrt"), data.skewed and not data.link),
+        (boosted("deep", 1.5, leaves=3 * leaves, leaf=max(leaf // 3, 2), share=0.5), True),
+        (make("forest", "forest", 0.1 + 6e-6 * cells, setup, leaf=forest_leaf), True),
+        (boosted("xgboost", depth=depth), has("xgboost")),
+        (smooth, grouped),
+        (make("neighbours", "neighbours", 0, setup + n * data.flat * (4e-7 + 2e-11 * n)), True),
+    ]
+    recipes = [recipe for recipe, suits in choices if suits]
+    if data.outputs > _MANY_CLASSES:  # Boosters grow a tree for each class, so cheaper models go ahead.
+        waiting = {"shallow", "randomised", "catboost", "deep", "xgboost", "boosted" if prose else ""}
+        recipes.sort(key=lambda recipe: recipe.name in waiting)
+    return recipes
 
 
 def _literal(items: Sequence[str]) -> str:
