@@ -33,6 +33,7 @@ class SearchConfig:
     max_debug_depth: int = 3
     code_ahead: int = 4
     prune: bool = True
+    tune: bool = True
     operators: list[str] = field(default_factory=list)
 
 
@@ -60,6 +61,7 @@ class TaskConfig:
     target: str | None = None
     metric: str | None = None
     id: str | None = None
+    positive: str | None = None
     group: str | None = None
     time: str | None = None
     scoring: str = "referee"

@@ -118,6 +118,11 @@ class Experiment:
             nodes = journal.tree.nodes.values()
             has_model = self._parts.backends(config) is not None
             config.agent.steps = steps + sum(node.by_model or not has_model for node in nodes)
+        spent = journal.ending and journal.ending.stop.reason == "time_limit"
+        if spent and config.agent.time_limit == journal.config["agent"]["time_limit"]:
+            raise InputError(
+                "The run has used up its time. To go on, resume it with a higher agent.time_limit."
+            )
         if config.data_dir:
             config.data_dir = folders.find("data_dir", config.data_dir)
         elif not self._parts.own_task and config.task.kind == "dataset":

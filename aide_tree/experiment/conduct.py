@@ -70,7 +70,8 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
             scripts = task.open(Bench(runner, machine, journal.tree, folder, workspace))
             operators = [
                 *(model_operators(code, task) if code else ()),
-                *([Portfolio(scripts), Tune(config.seed)] if config.agent.portfolio else ()),
+                *([Portfolio(scripts)] if config.agent.portfolio else ()),
+                *([Tune(config.seed)] if config.agent.portfolio and config.agent.search.tune else ()),
                 *own_operators,
             ]
             policies = [InOrder(scripts), policy]
@@ -104,7 +105,7 @@ async def _ending(stop: Stop, config: Config, journal: Journal, task: Task, repo
 async def _narrative(journal: Journal, reporter: Model | None, seconds: float) -> str:
     tree = journal.tree
     if reporter:
-        best = [(node, tree.untuned(node).plan) for node in tree.leaders[:8]]
+        best = [(node, memory.intent(tree, tree.untuned(node))) for node in tree.leaders[:8]]
         prompt = render(
             "prompts/narrative.md", task=journal.task, best=best, lessons=memory.lessons(tree, 12, [])
         )

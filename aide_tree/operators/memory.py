@@ -1,19 +1,20 @@
 """What a prompt recalls of the search. It comes from the tree, with no model call, in a fixed size."""
 
 import re
+from collections import Counter
 from itertools import islice, takewhile
 
-from aide_tree.tree import Node, Tree
+from aide_tree.tree import Node, Proposal, Tree
 
 RECENT = 150  # How far back to look, so that a prompt costs the same in a tree of any size.
-GIST_LENGTH = 170
+GIST_LENGTH = 220
 
 
 def approaches(tree: Tree, count: int) -> list[str]:
-    """The best script of each root's line, and the roots that have not worked."""
+    """The scripts that were written from scratch, the best first."""
     lines: dict[str, str] = {}
     for node in [*tree.leaders[:RECENT], *_recent(tree)]:
-        if not (root := tree.untuned(node)).parents and root.files:
+        if not (root := _origin(tree, tree.untuned(node))).parents and root.files:
             lines.setdefault(root.id, f"{gist(root)} [{_outcome(node)}]")
     return list(lines.values())[:count]
 
@@ -26,16 +27,19 @@ def siblings(tree: Tree, parent: Node, count: int) -> list[str]:
 
 
 def lessons(tree: Tree, count: int, known: list[str]) -> list[str]:
-    """The changes whose effect stood out from noise, the largest first, and the latest distinct failures."""
+    """The changes whose effect stood out from noise, the largest first, and failures that recur."""
     recent = [node for node in _recent(tree) if node.by_model and node.files]
     clear = [(node.gain.amount, node) for node in recent if node.gain and node.gain.beyond_noise]
     clear.sort(key=lambda pair: -pair[0])
-    helped = [f"Helped: {gist(node)} [{_outcome(node)}]" for amount, node in clear if amount > 0]
+    helped = [f"Helped: {intent(tree, node)} [{_outcome(node)}]" for amount, node in clear if amount > 0]
     losers = [node for amount, node in clear[::-1] if amount < 0] + [
         n for n in recent if n.status == "pruned"
     ]
-    hurt = [f"Hurt: {gist(node)}" for node in losers if node.parents]
-    errors = [f"Failed with: {_short(node.error)}" for node in recent if node.status == "buggy"]
+    hurt = [
+        f"Hurt: {intent(tree, node)} [{_outcome(node)}]" for node in losers if _origin(tree, node).parents
+    ]
+    failures = Counter(_short(node.error) for node in recent if node.status == "buggy")
+    errors = [f"Failed more than once with: {error}" for error, times in failures.items() if times > 1]
     chosen = []
     for lines, share in ((helped, 0.5), (hurt, 0.3), (errors, 0.2)):
         fresh = [
@@ -55,10 +59,14 @@ def failed_fixes(tree: Tree, node: Node, count: int) -> list[str]:
 
 def intent(tree: Tree, node: Node) -> str:
     """What the script set out to do before it needed fixing."""
-    return gist(next(up for up in tree.lineage(node) if up.operator != "debug"))
+    return gist(_origin(tree, node))
 
 
-def gist(node: Node) -> str:
+def _origin(tree: Tree, node: Node) -> Node:
+    return next(up for up in tree.lineage(node) if up.operator != "debug")
+
+
+def gist(node: Node | Proposal) -> str:
     text = re.sub(r"(?im)^[#*\s]*plan\b[:*\s]*", "", node.plan)
     return (
         _short(re.split(r"(?<=\w\w\w[.!?])\s", " ".join(text.split()), maxsplit=1)[0]) or "No plan was given."
@@ -73,13 +81,17 @@ def _outcome(node: Node) -> str:
     if node.same_as:
         return "it gave a script that had been run before"
     if node.status != "ok":
-        return "clearly worse" if node.status == "pruned" else f"failed: {_short(node.error)}"
+        return (
+            "stopped early, well behind the best"
+            if node.status == "pruned"
+            else f"failed: {_short(node.error)}"
+        )
     if not node.gain:
-        return f"{node.value:.5g}"
+        return f"{node.value:.5g} in {node.seconds:.3g} s"
     change = f"{'better' if node.gain.amount > 0 else 'worse'} by {abs(node.gain.amount):.2g}"
     noise = ", within noise" if node.gain.margin is not None and not node.gain.beyond_noise else ""
     return f"{node.value:.5g}, {change if node.gain.amount else 'no change'}{noise}"
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= GIST_LENGTH else text[: GIST_LENGTH - 3] + "..."
+    return text if len(text) <= GIST_LENGTH else text[:GIST_LENGTH].rsplit(" ", 1)[0] + " ..."

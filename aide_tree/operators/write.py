@@ -17,14 +17,18 @@ MEMORY_LINES = 8
 
 def model_operators(model: Model, task: Task) -> list[Operator]:
     brief = cache(task.brief)
-    return [Write(name, model, brief) for name in ("draft", "debug", "improve", "crossover")]
+    plans: dict[str, str] = {}
+    return [Write(name, model, brief, plans) for name in ("draft", "debug", "improve", "crossover")]
 
 
 class Write:
     by_model = True
 
-    def __init__(self, name: str, model: Model, brief: Callable[[float], str]) -> None:
+    def __init__(self, name: str, model: Model, brief: Callable[[float], str], plans: dict[str, str]) -> None:
         self.name, self._model, self._brief = name, model, brief
+        self._plans = (
+            plans  # By move, shared by all four: the tree learns a plan only once its script has run.
+        )
         self._rooms: tuple[float, ...] = ROOMS
 
     async def propose(self, move: Move, tree: Tree) -> Proposal:
@@ -39,7 +43,9 @@ class Write:
             except UnreadableReply as unreadable:
                 problem = str(unreadable)
             else:
-                return Proposal(plan, {**files, main: code})
+                proposal = Proposal(plan, {**files, main: code})
+                self._plans[move.id] = memory.gist(proposal)
+                return proposal
         return Proposal(reply.text[:2000], {}, f"No usable code in {TRIES} replies. {problem}")
 
     async def _ask(self, move: Move, tree: Tree, turn: int, problem: str) -> Reply:
@@ -57,14 +63,19 @@ class Write:
 
     def _prompt(self, move: Move, tree: Tree, room: float) -> str:
         parents, lines = [tree.nodes[parent] for parent in move.parents], int(MEMORY_LINES * room)
-        siblings = memory.siblings(tree, parents[0], lines) if parents else []
+        running = [
+            f"{self._plans[other.id]} [still running]"
+            for other in tree.pending.values()
+            if other.id in self._plans and other.parents == move.parents
+        ][:lines]
+        siblings = running + memory.siblings(tree, parents[0], lines) if parents else []
         return render(
             f"prompts/{self.name}.md",
             move=move,
             room=room,
             parents=parents,
             best=tree.best,
-            approaches=memory.approaches(tree, lines),
+            approaches=memory.approaches(tree, lines) + running,
             siblings=siblings,
             lessons=memory.lessons(tree, lines, known=siblings),
             failed_fixes=memory.failed_fixes(tree, parents[0], lines) if parents else [],

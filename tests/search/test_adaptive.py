@@ -28,12 +28,12 @@ def drafted(*values):
     return tree
 
 
-def choices(tree, progress=0.3, operators=WRITING):
+def choices(tree, progress=0.1, operators=WRITING):
     policy = Adaptive(Config())
     return [policy.choose(tree, Turn(operators, progress, 1, random.Random(seed))) for seed in range(600)]
 
 
-def improved(tree, progress=0.3):
+def improved(tree, progress=0.1):
     return Counter(move.parents[0] for move in choices(tree, progress) if move.operator == "improve")
 
 

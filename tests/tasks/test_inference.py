@@ -34,10 +34,17 @@ from aide_tree.tasks.dataset import words
         ("MAE of the logs", ["mae", "other"]),
         ("median absolute error", []),
         ("profit", []),
+        ("balanced log loss", ["log_loss", "other"]),
+        ("mean of sensitivity and specificity", ["recall", "other"]),
+        ("macro recall", ["recall", "other"]),
+        ("RMSE of the square root of price", ["rmse", "other"]),
+        ("RMSE per store", ["rmse", "other"]),
+        ("RMSE on log price", ["rmse"]),
+        ("Log loss. Submit one probability column per class.", ["log_loss"]),
     ],
 )
 def test_metrics_in_words(text, named):
-    assert words.metrics_named(text, ["log_price", "weight"]) == named
+    assert words.metrics_named(text, ["log_price", "weight", "store", "class"]) == named
 
 
 @pytest.mark.parametrize(
@@ -51,11 +58,14 @@ def test_metrics_in_words(text, named):
         ("Build a forecasting model for bitcoin close.", ["Close"]),
         ("Predict the worth of a customer from age", []),
         ("Look at price", []),
+        ("Predict customer attrition", []),
+        ("Predict customer value", []),
+        ("Forecast the close value next month", ["Close"]),
     ],
 )
 def test_targets_in_words(goal, asked):
     columns = ["SalePrice", "price", "age", "Survived", "churn", "customer", "Close"]
-    assert words.targets_asked_for(goal, columns) == asked
+    assert words.targets_asked_for(goal, columns, wordy=["customer"]) == asked
 
 
 def test_the_files_settle_the_target_and_no_model_is_asked():
@@ -112,6 +122,9 @@ def test_plain_logs_are_kept_where_adding_one_would_matter(scale, metric):
         (["1", "0", "1"], "AUC", "1"),
         (["Yes", "No", "Yes"], "AUC", "Yes"),
         (["spam", "ham", "ham"], "AUC", "spam"),
+        (["1", "2", "2"], "AUC of the probability of class 2", "2"),
+        ([">50K", "<=50K", ">50K"], "AUC of the chance of >50K", ">50K"),
+        (["Approved", "Not approved", "Approved"], "AUC for approved loans", "Approved"),
         (["left", "stayed", "stayed"], "AUC of the probability that they stayed", "stayed"),
     ],
 )
@@ -145,3 +158,46 @@ def test_dates_in_random_order_do_not():
 def test_new_groups_in_the_test_rows_mean_folds_by_group():
     kaggle_folder(houses().assign(street=np.repeat(range(20), 10)))
     assert load_task()[1].group == "street"
+
+
+def test_the_goal_and_the_files_must_agree_on_the_target():
+    data = kaggle_folder(sample=False)
+    houses()[-30:].drop(columns="town").to_csv(data / "test.csv", index=False)
+    with pytest.raises(InputError, match=r"task\.target to one of 'price', 'town'"):
+        load_task()
+    houses()[-30:].drop(columns="town").assign(price=0).to_csv(data / "test.csv", index=False)
+    assert load_task()[1].target == "price"
+
+
+@pytest.mark.parametrize(
+    ("labels", "settings", "message"),
+    [
+        (["yes", "no", "NA"], {"eval": "F1"}, "Labels are missing"),
+        (["low", "mid", "high"], {"eval": "QWK"}, "needs to know the order"),
+        (["a", "b", "a"], {"eval": "F1", "task__positive": "c"}, "must be one of 'a', 'b'"),
+        ([1, 2, 3], {"task__group": "price"}, "is the target"),
+    ],
+)
+def test_labels_that_cannot_be_scored_rightly_are_refused(labels, settings, message):
+    kaggle_folder(houses(198).assign(price=labels * 66))
+    with pytest.raises(InputError, match=message):
+        load_task(**settings)
+
+
+@pytest.mark.parametrize(
+    ("classes", "goal", "metric"),
+    [
+        (12, "Predict the price", "rmse"),
+        (12, "Classify each house", "accuracy"),
+        (2, "Predict the price", "accuracy"),
+        (2, "Predict the probability of a sale", "log_loss"),
+    ],
+)
+def test_the_metric_when_none_is_given(classes, goal, metric):
+    kaggle_folder(houses().assign(price=np.arange(200) % classes))
+    assert load_task(goal=goal)[1].metric == metric
+
+
+def test_labels_that_look_like_numbers_keep_their_spelling():
+    kaggle_folder(houses().assign(price=["5%", "10%"] * 100))
+    assert set(load_task(eval="accuracy")[1].classes) == {"5%", "10%"}

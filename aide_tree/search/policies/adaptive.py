@@ -12,15 +12,23 @@ POPULATION = 12
 CROSSOVER_SHARE = 0.15
 STUCK_AFTER = 3  # Model-written nodes with no new best.
 LATE = 0.75  # From this share of the budget on, nothing new is started.
+STEPS_TO_CATCH_UP = 15
 TRIES_PER_KNOB = 8
 
 # Drafts are requested together, so they cannot see each other. Each is sent a different way.
 DIRECTIONS = (
     "Take the approach that you expect to score best.",
     "Put your effort into the inputs: derive what an expert in this field would look at.",
-    "Use a different family of methods from the one that first comes to mind.",
+    "Avoid the most popular family of methods for such a task (for a table, that is boosted trees).",
     "Make it simple, fast and hard to overfit.",
     "Build on something particular to this task that a generic solution would miss.",
+)
+ANGLES = (
+    "",
+    "Other changes to this script are under way, so yours should give it new information to work from.",
+    "Other changes to this script are under way, so yours should alter the method and not its inputs.",
+    "Other changes to this script are under way, so yours should remove or restrain what may overfit.",
+    "Other changes to this script are under way, so yours should deal with the cases it gets most wrong.",
 )
 BOLDER = "Small changes have stopped helping, so make a large one: new information or another method."
 
@@ -43,13 +51,16 @@ class Adaptive:
         if not tree.best:
             return Move("debug", (buggy[-1].id,)) if buggy else None if turn.in_flight else draft
         population = tree.leaders[:POPULATION]
-        buggy = [node for node in buggy if _is_worth_fixing(tree, node, early)]
+        buggy = [node for node in buggy if _is_worth_fixing(tree, node)]
         if buggy and rng.random() < self._search.debug_prob:
-            return Move("debug", (buggy[-1].id,))
+            # A whole approach that has not yet run promises more than one broken change.
+            return Move("debug", (min(buggy, key=lambda node: _last_working(tree, node) is not None).id,))
         stuck = early and _steps_since_best(tree) >= STUCK_AFTER
-        if stuck and rng.random() < 0.15:
+        # A runner-up needs many steps to overtake the best, so a short search stays close to the best.
+        broad = early and _steps_left(tree, turn) > STEPS_TO_CATCH_UP
+        if stuck and broad and rng.random() < 0.15:
             return draft
-        spread = (1.5 if stuck else 0.6) if early else 0.3
+        spread = (1.5 if stuck else 0.6) if broad else 0.3
         parent = rng.choices(population, _weights(tree, population, spread))[0]
         if rng.random() < CROSSOVER_SHARE and (mate := _mate(tree, parent)):
             return Move("crossover", (parent.id, mate.id))
@@ -58,7 +69,7 @@ class Adaptive:
         return Move(
             "improve",
             (parent.id,),
-            BOLDER if stuck and not beside else DIRECTIONS[beside % len(DIRECTIONS)] * bool(beside),
+            BOLDER if stuck and not beside else ANGLES[beside % len(ANGLES)],
         )
 
 
@@ -82,18 +93,27 @@ def _mate(tree: Tree, parent: Node) -> Node | None:
     taken = {parent.id, *parent.parents, *(other for move in tree.children(parent) for other in move.parents)}
     differences = {
         node.id: node.score.gain_over(parent.score, tree.maximize).margin or 0
-        for node in tree.leaders[:5]
+        for node in tree.leaders[:3]
         if node.score and node.id not in taken and parent.id not in node.parents
     }
     return tree.nodes[max(differences, key=differences.__getitem__)] if differences else None
 
 
-def _is_worth_fixing(tree: Tree, node: Node, early: bool) -> bool:
+def _last_working(tree: Tree, node: Node) -> Node | None:
+    return next((up for up in tree.lineage(node) if up.score), None)
+
+
+def _is_worth_fixing(tree: Tree, node: Node) -> bool:
     """A broken change to a script that has since fallen behind is not."""
-    base = next((up for up in tree.lineage(node) if up.score), None)
-    if base is None:
-        return early
+    if (base := _last_working(tree, node)) is None:
+        return True
     return any(tree.untuned(base) is tree.untuned(leader) for leader in tree.leaders[:3])
+
+
+def _steps_left(tree: Tree, turn: Turn) -> float:
+    """At the pace so far, which also works for a budget of time."""
+    taken = sum(tree.begun[name] for name in turn.operators)
+    return taken * (1 - turn.progress) / turn.progress if turn.progress else math.inf
 
 
 def _steps_since_best(tree: Tree) -> int:

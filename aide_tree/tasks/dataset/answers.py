@@ -1,5 +1,6 @@
 """Between a submission file and a matrix of predictions."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -63,10 +64,12 @@ def locate(found: pd.Index, known: pd.Index) -> Array:
 
 def loosely(text: str) -> str:
     """One spelling for all the ways to write the same number or truth value."""
+    if whole := re.fullmatch(r"(-?)0*(\d+)(?:\.0*)?", text):  # As a float, a long id would lose digits.
+        return whole[1] + whole[2]
     try:
-        return repr(float(text))
+        return repr(float(text)).removesuffix(".0")
     except ValueError:
-        return {"true": "1.0", "false": "0.0"}.get(text.strip().lower(), text.strip())
+        return {"true": "1", "false": "0"}.get(text.strip().lower(), text.strip())
 
 
 def _read(path: Path, rows: int) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from aide_tree.config import TaskConfig
 from aide_tree.errors import InputError, did_you_mean, some
 from aide_tree.tasks.dataset import words
 from aide_tree.tasks.dataset.answers import locate, loosely
-from aide_tree.tasks.dataset.folder import Data
+from aide_tree.tasks.dataset.data import Data, spelled_like
 from aide_tree.tasks.dataset.metrics import METRICS
 from aide_tree.tasks.dataset.question import Answer, Question
 from aide_tree.tasks.dataset.splits import new_groups_column, time_column
@@ -19,7 +19,7 @@ from aide_tree.tasks.dataset.tables import MISSING, is_numeric, numbers
 MIN_ROWS = 10
 MAX_CLASSES = 1000
 _USUAL_TARGETS = ("target", "label", "class", "y", "outcome")
-_USUAL_POSITIVES = ("1.0", "yes", "y", "positive", "pos")
+_USUAL_POSITIVES = ("1", "yes", "y", "positive", "pos")
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,19 @@ def infer(data: Data, wish: Wish, given: TaskConfig) -> Question:
     if len(data.train) < MIN_ROWS:
         raise InputError(f"{data.name} has {len(data.train)} rows; validation needs at least {MIN_ROWS}.")
     target = given.target or _target(data, wish)
-    labels = data.train[target]
+    if target in (given.group, given.time):
+        raise InputError(f"{target!r} is the target, so the rows cannot be split by it.")
     _require_labels(data, target)
     id_column = _id(data, target, given.id)
-    sample = None if data.sample is None else _answer_part(data.sample, id_column, target)
+    sample = None if data.sample is None else _answer_part(data, data.sample, id_column, target)
     metric = _metric(data, target, sample, wish, given.metric)
-    classes = () if METRICS[metric].needs == "values" else _classes(labels, metric, wish)
+    classes: tuple[str, ...] = ()
+    if METRICS[metric].needs != "values":
+        data.train[target] = data.train_as_saved[target]  # A label such as 5% is a name, not a number.
+        classes = _classes(data.train[target], metric)
+    if len(classes) == 2:
+        positive = _positive(data.train[target], sample, wish, given.positive)
+        classes = tuple(sorted(classes, key=positive.__eq__))
     if len(classes) > 2 and metric == "f1":
         metric = "f1_macro"
     answer, columns = _shape(sample, target, classes, metric)
@@ -75,46 +82,50 @@ def metric_by_name(name: str) -> str:
 
 
 def _target(data: Data, wish: Wish) -> str:
-    candidates = list(data.train.columns)
-    if data.test is not None:
-        test = data.test
-        unseen = [name for name in candidates if name not in test or test[name].isin(MISSING).all()]
-        candidates = [name for name in unseen if data.train[name].ne("").any()] or candidates
-    if data.sample is not None:
-        asked = list(data.sample.columns[1:] if data.sample.shape[1] > 1 else data.sample.columns)
-        if len(named := [name for name in asked if name in candidates]) > 1:
+    train, test, sample = data.train, data.test, data.sample
+    plausible = [name for name in train.columns if not _is_id(name, train[name]) and train[name].ne("").any()]
+    # In a test file the target is absent, or else empty or filled with a placeholder.
+    absent = [name for name in plausible if test is not None and name not in test]
+    blank = [name for name in plausible if test is not None and name in test and test[name].nunique() == 1]
+    if sample is not None:
+        sample = spelled_like(sample, train)
+        asked = list(sample.columns[1:] if sample.shape[1] > 1 else sample.columns)
+        named = [name for name in asked if name in absent + blank] or [
+            n for n in asked[-1:] if n in plausible
+        ]
+        if len(named) > 1 and (named := [name for name in named if name in absent] or named)[1:]:
             raise InputError(
                 f"The sample submission asks for several targets, {some(named)}; one is supported."
             )
-        if asked[0] not in data.train and data.test is not None and set(data.train) <= set(data.test):
+        spelled_out = [name for name in absent if len(asked) > 1 and set(train[name]) == set(asked)]
+        if named or spelled_out:
+            return (named or spelled_out)[0]
+        if test is not None and not absent and not blank:
             raise InputError(f"The labels are missing: {data.name} has no column {asked[0]!r}. Add it.")
-        spelled_out = [name for name in candidates if len(asked) > 1 and set(data.train[name]) == set(asked)]
-        candidates = named or spelled_out or candidates
+    wordy = [name for name in plausible if not is_numeric(train[name][:100])]
+    in_words = (
+        words.targets_asked_for(wish.goal, plausible, wordy)
+        or words.targets_asked_for(wish.description, plausible, wordy)
+        or words.columns_mentioned(" ".join(re.findall(r"\bon (.+)", wish.eval)), plausible)
+    )
+    empty = [name for name in blank if test is not None and test[name].iloc[0] in MISSING]
+    in_files = absent or empty
+    usual = [name for name in in_files or plausible if name.lower() in _USUAL_TARGETS[:2]]
+    last = [name for name in plausible[-1:] if name.lower() in _USUAL_TARGETS]
+    agreed = [name for name in in_words if name in absent + blank]
+    # Where the words ask for one column and the files point to another, neither is taken on trust.
+    candidates = agreed or in_words + in_files * bool(in_words) or usual or in_files or last or plausible
     if len(candidates) == 1:
         return candidates[0]
-    plausible = [name for name in candidates if not _is_id(name, data.train[name])]
-    for found in (
-        words.targets_asked_for(wish.goal, plausible),
-        words.targets_asked_for(wish.description, plausible),
-        words.columns_mentioned(" ".join(re.findall(r"\b(?:on|of|for) (.+)", wish.eval)), plausible),
-        [name for name in plausible if name.lower() in _USUAL_TARGETS[:2]],
-    ):
-        if len(found) == 1:
-            return found[0]
-        if found:
-            candidates = found
-            break
-    else:
-        usual = [name for name in plausible[-1:] if name.lower() in _USUAL_TARGETS]
-        if usual:
-            return usual[0]
     raise Unsettled("target", "Cannot tell which column to predict", some(candidates, 10))
 
 
 def _require_labels(data: Data, target: str) -> None:
     labels = data.train[target]
-    # Among words, NA may be a label, such as North America. Among numbers it is a gap.
-    missing = labels.isin(MISSING) if is_numeric(labels) else labels.eq("")
+    # Among words, NA may be a label, such as North America. Among numbers, or yes and no, it is a gap.
+    spellings = {loosely(label).lower() for label in labels.unique() if label not in MISSING}
+    has_gaps = is_numeric(labels) or spellings in ({"yes", "no"}, {"y", "n"}, {"0", "1"})
+    missing = labels.isin(MISSING if has_gaps else ("", "NaN", "nan", "#N/A", "<NA>"))
     if missing.any():
         raise InputError(
             f"Labels are missing: {target!r} is empty in {missing.sum():,} of {len(labels):,} rows of "
@@ -144,7 +155,7 @@ def _id(data: Data, target: str, given: str | None) -> str:
         raise InputError(
             f"task.id: {given!r} must be in every table, with no value twice, and not the target."
         )
-    sample = data.sample
+    sample = None if data.sample is None else spelled_like(data.sample, data.train)
     first = sample.columns[0] if sample is not None and sample.shape[1] > 1 else None
     if given or first in unique:
         return str(given or first)
@@ -154,10 +165,14 @@ def _id(data: Data, target: str, given: str | None) -> str:
     return next((name for name in unique if _is_id(name, data.train[name])), None) or next(unused, "_row")
 
 
-def _answer_part(sample: pd.DataFrame, id_column: str, target: str) -> pd.DataFrame:
-    if target in sample:
-        return sample[[target]]
-    return sample.drop(columns=id_column if id_column in sample else sample.columns[: sample.shape[1] > 1])
+def _answer_part(data: Data, sample: pd.DataFrame, id_column: str, target: str) -> pd.DataFrame:
+    names = spelled_like(sample, data.train).columns
+    if target in names:
+        return sample.loc[:, names == target]
+    keys = names.isin([id_column, *data.train.columns])
+    if keys.all():
+        raise InputError(f"The sample submission has no column for the predictions, only {some(names)}.")
+    return sample.loc[:, ~keys] if keys.any() else sample.iloc[:, int(len(names) > 1) :]
 
 
 def _metric(data: Data, target: str, sample: pd.DataFrame | None, wish: Wish, given: str | None) -> str:
@@ -173,7 +188,7 @@ def _metric(data: Data, target: str, sample: pd.DataFrame | None, wish: Wish, gi
         raise Unsettled("metric", f"Cannot match {stated[:80]!r} to one built-in metric", ", ".join(METRICS))
     else:
         counts = numeric and (numbers(labels) % 1 == 0).all() and labels.nunique() <= min(10, len(labels) / 4)
-        is_regression = numeric and not counts
+        is_regression = numeric and not counts and not re.search(r"(?i)classif", wish.goal)
         # A goal that wants "high accuracy" for a price is not naming a metric.
         in_goal = [
             name
@@ -183,6 +198,8 @@ def _metric(data: Data, target: str, sample: pd.DataFrame | None, wish: Wish, gi
         if len(in_goal) > 1:
             raise Unsettled("metric", "Cannot tell the metric from the goal", ", ".join(METRICS))
         holds_labels = sample is None or (sample.shape[1] == 1 and set(sample.iloc[:, 0]) <= set(labels))
+        if re.search(r"(?i)probabilit|chance|how likely|likelihood", wish.goal) and labels.nunique() == 2:
+            holds_labels = False
         metric = (
             in_goal[0] if in_goal else "rmse" if is_regression else "accuracy" if holds_labels else "log_loss"
         )
@@ -203,7 +220,7 @@ def _metric(data: Data, target: str, sample: pd.DataFrame | None, wish: Wish, gi
     return metric
 
 
-def _classes(labels: "pd.Series[str]", metric: str, wish: Wish) -> tuple[str, ...]:
+def _classes(labels: "pd.Series[str]", metric: str) -> tuple[str, ...]:
     counts = labels.value_counts()
     if len(counts) > min(MAX_CLASSES, len(labels) / 2):
         raise InputError(
@@ -211,24 +228,33 @@ def _classes(labels: "pd.Series[str]", metric: str, wish: Wish) -> tuple[str, ..
             f"{len(labels):,} rows (the limit is {MAX_CLASSES:,}, or half the rows). "
             "Set task.target or task.metric."
         )
-    classes = sorted(counts.index, key=float if is_numeric(labels) else str)
-    if len(classes) > 2:
-        if metric in ("precision", "recall"):
-            raise InputError(
-                f"{metric} needs two classes, but there are {len(classes)}. Try task.metric=f1_macro."
-            )
-        return tuple(classes)
-    said = " ".join(
-        re.findall(r"(?i)(?:probability|chance|positive (?:class|label))([^.]*)", f"{wish.eval}. {wish.goal}")
-    )
+    if len(counts) > 2 and metric in ("precision", "recall"):
+        raise InputError(
+            f"{metric} needs two classes, but there are {len(counts)}. Try task.metric=f1_macro."
+        )
+    numeric = numbers(labels).notna().all()
+    if len(counts) > 2 and metric == "qwk" and not numeric:
+        raise InputError(f"qwk needs to know the order of {some(counts.index)}. Write the labels as numbers.")
+    return tuple(sorted(counts.index, key=float if numeric else str))
+
+
+def _positive(labels: "pd.Series[str]", sample: pd.DataFrame | None, wish: Wish, given: str | None) -> str:
+    classes = sorted(labels.unique())
+    if given and given not in classes:
+        raise InputError(f"task.positive must be one of {some(classes)}, not {given!r}.")
+    text, cue = f"{wish.eval}. {wish.goal}", r"(?:class|label|probability of|is|=)\s*[\"']?"
     for found in (
-        [label for label in classes if loosely(label).lower() in _USUAL_POSITIVES],
-        words.columns_mentioned(said, classes),
-        classes[1:] if is_numeric(labels) else [min(reversed(classes), key=counts.__getitem__)],
+        [given] if given else [],
+        [label for label in classes if sample is not None and list(sample.columns) == [label]],
+        words.labels_mentioned(wish.eval, classes, after=cue),
+        [label for label in classes if loosely(label).lower() in _USUAL_POSITIVES and "2" not in classes],
+        words.labels_mentioned(text, classes, after=cue),
+        [] if is_numeric(labels) else words.labels_mentioned(wish.eval, classes),
+        [] if is_numeric(labels) else words.labels_mentioned(text, classes),
     ):
         if len(found) == 1:
-            return tuple(sorted(classes, key=found[0].__eq__))
-    raise AssertionError("the last rule always finds one")
+            return str(found[0])
+    return str(max(classes, key=float) if is_numeric(labels) else labels.value_counts().index[-1])
 
 
 def _shape(

@@ -10,7 +10,8 @@ import pandas as pd
 
 from aide_tree.errors import InputError, some
 from aide_tree.tasks.dataset.answers import as_columns, locate, loosely
-from aide_tree.tasks.dataset.folder import Data, Listing
+from aide_tree.tasks.dataset.data import Data, spelled_like
+from aide_tree.tasks.dataset.folder import Listing
 from aide_tree.tasks.dataset.metrics import Array
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.tables import MISSING, numbers
@@ -41,26 +42,45 @@ class Rows:
             if name in test and name != question.target and (test.empty or not test[name].isin(MISSING).all())
         ]
         self.train_only = [name for name in train.columns if name not in (*self.asked, question.target)]
+        if set(self.asked) <= {key} and train.shape[1] > len(self.asked) + 1:
+            raise InputError(f"The test file has none of the features, such as {some(self.train_only)}.")
         self.table = pd.concat([train, test[self.asked]], ignore_index=True)
         if key not in train:
             # In random order, as a file that is sorted by label would give labels away by their number.
             order = np.random.default_rng(seed).permutation(len(self.table))
             self.table = pd.concat([pd.Series(order + 1, name=key).astype(str), self.table], axis=1)
             self.asked.insert(0, key)
-        elif not self.table[key].map(loosely).is_unique and not test.empty:
-            # Both files count from the start, and one test.csv is going to hold rows from each.
-            ids = numbers(self.table[key])
-            fresh = (
-                (self.unlabelled + ids.max() + 1).astype(int).astype(str)
-                if ids.notna().all()
-                else "test_" + test[key].to_numpy()
-            )
-            self.table[key] = [*train[key], *fresh]
+        else:
+            self._hide_order_of_ids(shares_files=bool(data.others))
+            if not self.table[key].map(loosely).is_unique and not test.empty:
+                # Both files count from the start, and one test.csv is going to hold rows from each.
+                ids = self.table[key]
+                start = max(map(int, ids)) + 1 if ids.str.fullmatch(r"\d+").all() else None
+                fresh = [
+                    f"test_{old}" if start is None else str(start + at) for at, old in enumerate(test[key])
+                ]
+                self.table[key] = [*ids[: len(train)], *fresh]
         self.train = self.table.iloc[: len(train)]
         self._form, self._places = _submission_form(data, question)
         own = train if test.empty else test
         numbered = self._form.get(key, pd.RangeIndex(1, len(own) + 1))
         self._own_ids = pd.Index(own.get(key, numbered)).astype(str)
+
+    def _hide_order_of_ids(self, shares_files: bool) -> None:
+        """In a file that was sorted by label and then numbered, the id is the answer. Deal the ids anew."""
+        question, train = self.question, self.table.iloc[self.labelled]
+        ids, labels = numbers(train[question.id]), train[question.target]
+        if question.time or shares_files or ids.isna().any():  # There the ids mean something.
+            return
+        if question.classes:
+            in_order = labels.iloc[ids.argsort()]
+            by_chance = len(labels) * (1 - (labels.value_counts(normalize=True) ** 2).sum())
+            is_sorted = (in_order != in_order.shift()).sum() < by_chance / 3
+        else:
+            is_sorted = abs(ids.rank().corr(numbers(labels).rank())) > 0.9
+        if is_sorted:
+            dealt = np.random.default_rng(self._seed).permutation(train[question.id].to_numpy())
+            self.table[question.id] = [*dealt, *self.table[question.id][len(train) :]]
 
     @property
     def truth(self) -> Array:
@@ -118,20 +138,33 @@ def _submission_form(data: Data, question: Question) -> tuple[pd.DataFrame, Arra
     in_order = np.arange(len(rows))
     if data.sample is None or data.test is None:
         return pd.DataFrame({key: rows[key] if key in rows else in_order + 1}), in_order
-    if key in data.sample and key in rows:
-        places = locate(pd.Index(data.sample[key]), pd.Index(rows[key]))
+    sample = data.sample
+    named = sample.drop(columns=list(question.columns))
+    keys = spelled_like(named, rows)
+    keys = keys.loc[:, keys.columns.isin(rows.columns)]
+    if keys.shape[1]:
+        theirs, ours = (pd.Index(_row_names(table[keys.columns])) for table in (keys, rows))
+        if theirs.equals(ours):
+            return sample, in_order
+        if not ours.is_unique:
+            raise InputError(f"The sample submission's {some(keys.columns)} cannot tell the test rows apart.")
+        places = locate(theirs, ours)
         if (places < 0).any():
             raise InputError(
-                f"The sample submission has ids that are not test rows: {some(data.sample[key][places < 0])}."
+                f"The sample submission has ids that are not test rows: {some(theirs[places < 0])}."
             )
         if len(set(places)) == len(rows):
-            return data.sample, places
-    elif len(data.sample) == len(rows):
-        return data.sample, in_order
-    # The sample shows only a few rows.
-    named = [name for name in data.sample.columns if name not in question.columns]
-    if not set(named) <= set(rows.columns):
+            return sample, places
+    elif len(sample) == len(rows):
+        return sample, in_order
+    if keys.shape[1] < named.shape[1]:
         raise InputError(
-            f"The sample submission has {len(data.sample):,} rows, but the test file has {len(rows):,}."
+            f"The sample submission has {len(sample):,} rows, but the test file has {len(rows):,}."
         )
-    return rows[named].reindex(columns=data.sample.columns), in_order
+    # The sample shows only a few rows.
+    return rows[keys.columns].set_axis(named.columns, axis=1).reindex(columns=sample.columns), in_order
+
+
+def _row_names(keys: pd.DataFrame) -> "pd.Series[str]":
+    first = keys.iloc[:, 0]
+    return first.str.cat(keys.iloc[:, 1:], sep=", ") if keys.shape[1] > 1 else first

@@ -11,7 +11,8 @@ from aide_tree.llm import Model, Request
 from aide_tree.render import render
 from aide_tree.tasks.dataset import preview, side_files, words
 from aide_tree.tasks.dataset.archives import unpack
-from aide_tree.tasks.dataset.folder import Data, Listing, fingerprint, list_files, read_data
+from aide_tree.tasks.dataset.data import Data, read_data
+from aide_tree.tasks.dataset.folder import Listing, fingerprint, list_files
 from aide_tree.tasks.dataset.infer import Unsettled, Wish, infer, metric_by_name
 from aide_tree.tasks.dataset.inputs import Rows
 from aide_tree.tasks.dataset.metrics import METRICS
@@ -68,7 +69,8 @@ async def load(config: Config, feedback: Model | None, workspace: Path) -> Task:
 def _wish(config: Config) -> Wish:
     description: str | None = ""
     if config.desc_file:
-        description = decode(Path(config.desc_file).read_bytes())
+        path = Path(config.desc_file)
+        description = decode(path.read_bytes()) if path.is_file() else None
     if description is None:
         raise InputError(f"desc_file {config.desc_file} is not a text file.")
     if not (config.goal or description.strip() or config.task.target):

@@ -56,6 +56,7 @@ def _describe(column: "pd.Series[str]", examples: int) -> str:
     if is_numeric(present):
         values = numbers(present)
         few = f", {values.nunique()} values" if values.nunique() <= 30 else f", median {values.median():.5g}"
+        few += f", mean {values.mean():.2g}" if values.nunique() == 2 else ""
         kind = "int" if (values % 1 == 0).all() else "float"
         return f"{kind} {values.min():.5g}..{values.max():.5g}{few}{gaps}"
     if dates(present) is not None:
@@ -63,5 +64,6 @@ def _describe(column: "pd.Series[str]", examples: int) -> str:
     counts = present.value_counts()
     if (length := present.str.len().mean()) > 30:
         return f"text of about {length:.0f} characters{gaps}, e.g. {[cell[:100] for cell in present[:2]]}"
-    commonest = ", ".join(repr(cell[:30]) for cell in counts.index[:examples])
-    return f"str, {len(counts)} values{gaps}, e.g. {commonest}"
+    shares = (counts / len(column)).head(examples)
+    commonest = ", ".join(f"{str(cell)[:30]!r} {share:.0%}" for cell, share in shares.items())
+    return f"str, {len(counts)} values{gaps}: {commonest}"

@@ -29,6 +29,7 @@ from aide_tree.tree import Evaluation, Files, Move, Node, Proposal, Result, Task
 WORTH_PRUNING = 0.25  # Seconds that stopping must save; below that, a full score is worth more.
 WORTH_A_TRIAL = 10.0  # Seconds for one fold, above which a new script is tried on a small view first.
 TRIAL_ROWS, BIG_TABLE_CELLS = 1000, 5_000_000
+CELLS_A_SECOND = 30_000
 FILLER_PRIORITY = 1e9
 SEARCH_SHARE = 0.85  # Of a time limit; the rest goes to starting and to the final fit.
 
@@ -38,7 +39,7 @@ class DatasetTask:
         self, config: Config, wish: Wish, info: TaskInfo, rows: Rows, split: Split, shared: Listing
     ) -> None:
         self.info = info
-        self._config, self._wish, self._rows, self._split, self._shared = config, wish, rows, split, shared
+        self._config, self._wish, self._rows, self.split, self._shared = config, wish, rows, split, shared
         self.question, self._metric = rows.question, METRICS[rows.question.metric]
         self._truth, self._blocks = rows.truth[split.held], split.blocks[split.held]
         self._carried = np.concatenate([split.sealed, rows.unlabelled])
@@ -56,22 +57,22 @@ class DatasetTask:
                 fold.train,
                 np.concatenate([fold.held, self._carried]) if fold.carries else fold.held,
             )
-            for number, fold in enumerate(self._split.folds)
+            for number, fold in enumerate(self.split.folds)
             if len(fold.held) or len(self._carried)
         ]
         self._whole = self._rows.write_whole_view(bench.folder / "input")
         self._link_shared_files()
-        self._delivery = Delivery(bench, self._rows, self._split, config.agent.ensemble)
+        self._delivery = Delivery(bench, self._rows, self.split, config.agent.ensemble)
         if not config.agent.portfolio:
             return {}
         seconds = (
             config.agent.time_limit and SEARCH_SHARE * config.agent.time_limit * self._jobs_at_once_share
         )
-        unsealed = self._rows.train.drop(index=list(self._split.sealed)).drop(columns=self._rows.train_only)
+        unsealed = self._rows.train.drop(index=list(self.split.sealed)).drop(columns=self._rows.train_only)
         return portfolio(unsealed, self.question, bench.machine, seconds)
 
     def brief(self, room: float) -> str:
-        question, fold = self.question, self._split.folds[-1]
+        question, fold = self.question, self.split.folds[-1]
         known = self._rows.train.iloc[fold.train]
         return render(
             "prompts/dataset.md",
@@ -88,6 +89,8 @@ class DatasetTask:
             files=preview.describe_files(self._shared, room),
             machine=self._bench.machine,
             seconds=self._fair_seconds,
+            # Told only the timeout, models write stacks that take fifty times longer than they need.
+            aim=None if self._shared else min(max(5, known.size / CELLS_A_SECOND), self._fair_seconds / 2),
         )
 
     async def evaluate(self, move: Move, files: Files) -> Evaluation:
@@ -154,7 +157,7 @@ class DatasetTask:
     def _sorted_out(self, done: list[Attempt]) -> tuple[list[Array], list[Array]]:
         """Each fold's predictions for its own rows, and those for the rows that it carries."""
         held, carried = [], []
-        for fold, one in zip(self._split.folds, done, strict=False):
+        for fold, one in zip(self.split.folds, done, strict=False):
             assert one.predictions is not None
             held.append(one.predictions[: len(fold.held)])
             carried += [one.predictions[len(fold.held) :]] * fold.carries
@@ -182,7 +185,7 @@ class DatasetTask:
         )
 
     def _is_expensive(self, move: Move) -> bool:
-        if len(self._split.folds[0].train) < 5 * TRIAL_ROWS:
+        if len(self.split.folds[0].train) < 5 * TRIAL_ROWS:
             return False
         parents = [self._bench.tree.nodes[parent] for parent in move.parents]
         known = [node.seconds / len(self._views) for node in parents if node.status == "ok"]
@@ -193,14 +196,14 @@ class DatasetTask:
     @cached_property
     def _trial_rows(self) -> Array:
         """A sample that keeps a few rows of every class, so that a sound script does not fail on it."""
-        rows = np.random.default_rng(self._config.seed).permutation(self._split.folds[0].train)
+        rows = np.random.default_rng(self._config.seed).permutation(self.split.folds[0].train)
         labels = self._rows.train[self.question.target].iloc[rows]
         rare = rows[labels.groupby(labels).cumcount() < 10] if self.question.classes else rows[:0]
         return np.union1d(rows[: max(TRIAL_ROWS, len(rows) // 50)], rare)
 
     @cached_property
     def _small_view(self) -> View:
-        asked = self._split.folds[0].held[:TRIAL_ROWS]
+        asked = self.split.folds[0].held[:TRIAL_ROWS]
         return self._rows.write_view(self._bench.workspace / "views" / "trial", self._trial_rows, asked)
 
     @property

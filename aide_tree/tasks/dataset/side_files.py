@@ -133,6 +133,11 @@ def _gives_away(cells: "pd.Series[str]", truth: "pd.Series[str]") -> bool:
         return False
     if truth.nunique() > 10 and is_numeric(cells) and is_numeric(truth):
         return abs(numbers(cells).rank().corr(numbers(truth).rank())) > 0.999
+    if cells.nunique() == 2 and 2 < truth.nunique() < len(truth) / 5:  # One column of a one-hot copy.
+        marked = [truth[cells == value] for value in cells.unique()]
+        return any(
+            len(one) >= 5 and one.nunique() == 1 and truth.eq(one.iloc[0]).sum() == len(one) for one in marked
+        )
     if cells.nunique() > truth.nunique() + 1 or cells.nunique() > len(cells) / 2:
         return False
     misses = len(truth) - pd.crosstab(cells, truth).max(axis=1).sum()

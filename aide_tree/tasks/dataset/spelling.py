@@ -81,7 +81,10 @@ def _iso_dates(name: str, cells: "pd.Series[str]") -> "pd.Series[str] | None":
             return None
         # Nobody writes the month first with dots.
         day_first = first.max() > 12 or (second.max() <= 12 and set(parts[1]) == {"."})
-        if not day_first and second.max() <= 12 and (first != second).any():
+        # Monthly data falls on the first of each month, year after year.
+        monthly = cells.str[-4:].nunique() > 1 and 1 in (first.max(), second.max())
+        day_first = day_first or (monthly and first.max() == 1 and second.max() <= 12)
+        if not day_first and not monthly and second.max() <= 12 and (first != second).any():
             raise InputError(
                 f"Column {name!r} has dates such as {cells[first != second].iloc[0]!r}, where the day or "
                 "the month may come first. Save them as YYYY-MM-DD."

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from aide_tree.errors import InputError
-from aide_tree.tasks.dataset.folder import Data
+from aide_tree.tasks.dataset.data import Data
 from aide_tree.tasks.dataset.metrics import Array
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.spelling import dates
@@ -18,6 +18,10 @@ BLOCKS = 40  # Enough for a steady interval, and few enough to store with every 
 HOLDOUT_SHARE = 0.2
 SEALED_SHARE, MIN_SEALED_ROWS = 0.1, 50
 MIN_ROWS_TO_SEAL, MIN_UNITS_TO_SEAL = 300, 20
+_FORECAST = (
+    r"(?i)forecast|time.?series|future|tomorrow|"
+    r"\b(?:next|coming) (?:\w+ )?(?:hour|day|week|month|quarter|year)"
+)
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,10 @@ def split(train: pd.DataFrame, question: Question, truth: Array, count: int, see
 
 def time_column(data: Data, features: list[str], goal: str) -> str | None:
     """The column in which the test rows come after the labelled ones."""
-    forecasting = re.search(r"(?i)forecast|time.?series", goal)
+    forecasting = re.search(
+        _FORECAST,
+        goal,
+    )
     finest = {}
     for name in features:
         if (known := _moments(data.train[name], by_name=True)) is None or known.isna().any():

@@ -1,7 +1,7 @@
 """Reading the target and the metric out of plain words. When in doubt, these find nothing."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 _SQUARED = r"root mean squared? (?:error|deviation)|rmse|rmsd"
 # The more specific come first, and what they match is used up.
@@ -31,8 +31,9 @@ _METRIC_PHRASES = {
 }
 # Each of these turns a metric that we know into one that we do not.
 _TWISTS = re.compile(
-    r"\b(?:weight\w*|top ?\d+|top k|at \d+|median|normali[sz]ed|relative|scaled|adjusted|partial|custom|"
-    r"penal\w+|asymmetric|within|divided|times|minus|twice|double|only|clipped|capped|column ?wise|"
+    r"\b(?:weight(?:ed|s|ing)|top ?\d+|top k|at \d+|median of|normali[sz]ed|relative|scaled|adjusted|partial|"
+    r"custom|penal\w+|asymmetric|within|divided|times|minus|twice|clipped|capped|column ?wise|balanced|micro|"
+    r"specificity|f ?(?:2|0\.5|beta)|square root of (?!the (?:mean|average))|sqrt|negative class|"
     r"averaged (?:over|across|per|by))\b|@"
 )
 _LOGS = re.compile(r"\b(?:logs?|logarithms?|logarithmic|logged|log1p|ln)\b")
@@ -41,17 +42,23 @@ _ASKS = re.compile(
     r"(?: model)?(?: for| of)?\s+(.+?)(?=[.,;!?](?:\s|$)|\n|$)",
     re.IGNORECASE,
 )
-_ENDS_OBJECT = {"of", "from", "using", "based", "given", "with", "for", "in", "by", "per", "on", "at", "as"}
+_ENDS_OBJECT = re.compile(
+    r"of|from|using|based|given|with|for|in|by|per|on|at|as|to|that|over|during|so|next|tomorrow|accurately"
+)
+# "The close price" asks for Close, while "loan default" does not ask for Loan.
+_MEASURES = {"pric", "valu", "scor", "count", "amount", "level", "rat", "probability", "risk", "likelihood"}
+_KINDS = {"column", "variabl", "label", "clas", "category", "typ", "statu"}
 _BEFORE_OF = {"probability", "chance", "likelihood", "risk", "number", "amount", "presence"}
 
 
 def metrics_named(text: str, columns: Iterable[str]) -> list[str]:
     """The metrics that the text names. "other" stands for a variation that is not built in."""
     # In "RMSE on log_price" or "MAE of weight", a column's name is not part of the metric's.
-    for column in sorted(columns, key=len, reverse=True):
-        if _LOGS.search(_plain(column)) or _TWISTS.search(_plain(column)):
-            text = re.sub(rf"\b{re.escape(column)}\b", " ", text, flags=re.IGNORECASE)
-    text, found = _plain(text), []
+    text, found, names = _plain(text), [], [_plain(" ".join(split(column))) for column in columns]
+    per_column = any(re.search(rf"\bper {re.escape(name)}\b", text) for name in names if name != "class")
+    for name in sorted(names, key=len, reverse=True):
+        if _LOGS.search(name) or _TWISTS.search(name):
+            text = re.sub(rf"\b{re.escape(name)}\b", " ", text)
     for name, phrase in _METRIC_PHRASES.items():
         text, hits = re.subn(rf"\b(?:{phrase})(?!\w)", " ", text)
         found += [name] * bool(hits)
@@ -63,7 +70,8 @@ def metrics_named(text: str, columns: Iterable[str]) -> list[str]:
         found.append("other")
     if any(name.startswith("f1") for name in found):
         found = [name for name in found if name not in ("precision", "recall")]  # They explain F1.
-    if found and _TWISTS.search(text):
+    averaged = "macro" in text and set(found) & {"precision", "recall", "accuracy"}
+    if found and (averaged or per_column or _TWISTS.search(text)):
         found.append("other")
     return found
 
@@ -77,41 +85,55 @@ def sentences_on_scoring(description: str) -> str:
     )
 
 
-def targets_asked_for(text: str, columns: Iterable[str]) -> list[str]:
-    """The columns that are the object of a verb like "predict". "Predict y from x" does not ask for x."""
+def targets_asked_for(text: str, columns: Iterable[str], wordy: Collection[str] = ()) -> list[str]:
+    """The columns that are the object of a verb like "predict". `wordy` ones cannot be a price or a count."""
     columns, found = list(columns), []
     for phrase in _ASKS.findall(text):
-        words = [word for word in _words(phrase) if word not in ("a", "an", "the", "each", "every")]
+        words = [word for word in split(phrase) if word not in ("a", "an", "the", "each", "every")]
+        is_clause = not {"whether", "if", "which", "who", "how", "what"}.isdisjoint(words[:1])
         if words[:1] in (["whether"], ["if"]) and len(words) > 2:
             words = words[2:]  # In "whether a loan defaults", the loan is not what is asked for.
         stops = (
             at
             for at, word in enumerate(words)
-            if word in _ENDS_OBJECT and not (word == "of" and words[at - 1] in _BEFORE_OF)
+            if at and _ENDS_OBJECT.fullmatch(word) and not (word == "of" and words[at - 1] in _BEFORE_OF)
         )
-        found += _mentioned(words, columns, before=next(stops, len(words)))
+        end = next(stops, len(words))
+        for column, span in _mentioned(words, columns, before=end).items():
+            after = set(map(_stem, words[max(span) + 1 : end])) - _KINDS
+            if is_clause or "and" in after or after <= (set() if column in wordy else _MEASURES):
+                found.append(column)
     return list(dict.fromkeys(found))
 
 
 def columns_mentioned(text: str, columns: Iterable[str]) -> list[str]:
-    words = _words(text)
-    return _mentioned(words, columns, before=len(words))
+    words = split(text)
+    return list(_mentioned(words, columns, before=len(words)))
 
 
-def _mentioned(words: list[str], columns: Iterable[str], before: int) -> list[str]:
+def labels_mentioned(text: str, labels: Iterable[str], after: str = "") -> list[str]:
+    """Labels are matched to the letter, as in `>50K` or `Not approved`. The longer is tried first."""
+    found = []
+    for label in sorted(labels, key=len, reverse=True):
+        text, hits = re.subn(rf"{after}(?<![\w<>=]){re.escape(label)}(?!\w|\.\d)", " ", text, flags=re.I)
+        found += [label] * bool(hits)
+    return found
+
+
+def _mentioned(words: list[str], columns: Iterable[str], before: int) -> dict[str, set[int]]:
     stems = [_stem(word) for word in words]
-    spans = {}
-    for column in columns:
-        name = "".join(map(_stem, _words(column)))
-        for start in range(before):
-            for end in range(start + 1, min(start + 8, len(stems)) + 1):
-                if "".join(stems[start:end]) == name:
-                    spans[column] = set(range(start, end))
+    phrases = {
+        "".join(stems[start:end]): set(range(start, end))
+        for start in range(before)
+        for end in range(start + 1, min(start + 8, len(stems)) + 1)
+    }
+    names = {column: "".join(map(_stem, split(column))) for column in columns}
+    spans = {column: phrases[name] for column, name in names.items() if name in phrases}
     # "sale price" mentions SalePrice, not Price as well.
-    return [column for column, span in spans.items() if not any(span < other for other in spans.values())]
+    return {name: span for name, span in spans.items() if not any(span < other for other in spans.values())}
 
 
-def _words(text: str) -> list[str]:
+def split(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
 
 
