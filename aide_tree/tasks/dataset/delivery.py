@@ -61,7 +61,8 @@ class Delivery:
         if not len(self._rows.unlabelled):
             return CLOSING_SECONDS
         fits = [self._refit_seconds(node_id) for node_id in self._weights] or [0.0]
-        return CLOSING_SECONDS + max(*fits, sum(fits) / self._bench.machine.workers)
+        # The longest fit may be the last to start.
+        return CLOSING_SECONDS + max(fits) + (sum(fits) - max(fits)) / self._bench.machine.workers
 
     async def finish(self, seconds: float, refit: Refit) -> Result:
         best, deadline = self._bench.tree.ranked[0], asyncio.get_running_loop().time() + seconds
@@ -118,11 +119,10 @@ class Delivery:
 
     async def _refit(self, weights: dict[str, float], deadline: float, refit: Refit) -> None:
         tree, scratch = self._bench.tree, self._bench.workspace / "final"
-        # The slowest first, so that the workers finish together.
+        # The most weight for the time goes first, in case they do not all finish.
         todo = sorted(
             (node_id for node_id in weights if not self._path(node_id, "final").exists()),
-            key=self._refit_seconds,
-            reverse=True,
+            key=lambda node_id: self._refit_seconds(node_id) / weights[node_id],
         )
         seconds = deadline - asyncio.get_running_loop().time()
         todo = [node_id for node_id in todo if self._refit_seconds(node_id) < REFIT_COST * seconds]
