@@ -64,6 +64,7 @@ class TaskConfig:
     positive: str | None = None
     group: str | None = None
     time: str | None = None
+    horizon: int | None = None
     scoring: str = "referee"
     keep: list[str] = field(default_factory=list)
 
@@ -101,6 +102,7 @@ class Config:
 
 _RANGES = {
     "seed": (0, 2**32 - 1),
+    "task.horizon": (1, math.inf),
     "agent.steps": (1, math.inf),
     "agent.time_limit": (1, math.inf),
     "agent.k_fold_validation": (1, 100),

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from aide_tree.errors import InputError, did_you_mean
 
-COMMANDS = ("resume", "show")
+COMMANDS = ("resume", "show", "predict")
 
 
 @dataclass
@@ -14,6 +14,8 @@ class Arguments:
     settings: dict[str, str] = field(default_factory=dict)
     config: str | None = None
     json: bool = False
+    file: str = ""
+    out: str = ""
 
 
 def parse(words: list[str]) -> Arguments:
@@ -27,11 +29,15 @@ def parse(words: list[str]) -> Arguments:
                 raise InputError("--config needs the name of a YAML file.")
         elif word == "--json" and arguments.command == "show":
             arguments.json = True
+        elif key in ("-o", "--output") and arguments.command == "predict":
+            arguments.out = value or next(rest, "")
         elif word.startswith("-"):
             raise InputError(f"Unknown option {key!r}. Settings are written key=value; see aide --help.")
         elif arguments.command != "run" and not arguments.run and (not equals or "/" in key):
             arguments.run = word
-        elif equals and arguments.command != "show":
+        elif arguments.command == "predict" and not arguments.file:
+            arguments.file = word
+        elif equals and arguments.command in ("run", "resume"):
             arguments.settings[key] = value
         else:
             hint = did_you_mean(word, COMMANDS) if word == words[0] else ""
@@ -39,4 +45,8 @@ def parse(words: list[str]) -> Arguments:
             raise InputError(f"Expected key=value, not {word!r}.{hint}")
     if arguments.command != "run" and not arguments.run:
         raise InputError(f"Name the run's folder, as in: aide {arguments.command} logs/0-house_prices")
+    if arguments.command == "predict" and not (arguments.file and arguments.out):
+        raise InputError(
+            "Name the rows and where to write, as in: aide predict RUN new.csv -o predictions.csv"
+        )
     return arguments

@@ -16,6 +16,7 @@ Search for the script that scores best on your data.
   aide data_dir=DIR goal="..." eval="..." [key=value ...] [--config FILE]
   aide resume RUN [key=value ...]     go on with a stopped run
   aide show RUN [--json]              print a run's tree and result
+  aide predict RUN FILE -o OUT        apply a run's result to new rows
 
 Try it, with or without an API key:
 
@@ -43,7 +44,8 @@ def main() -> int:
         signal.signal(stop, signal.default_int_handler)
     try:
         arguments = parse(words)
-        return _show(arguments) if arguments.command == "show" else _search(arguments, started)
+        reading = {"show": _show, "predict": _predict}.get(arguments.command)
+        return reading(arguments) if reading else _search(arguments, started)
     except KeyboardInterrupt:
         sys.stdout.flush()
         os._exit(130)  # The run is saved. A thread that is still importing an SDK must not hold up the exit.
@@ -82,4 +84,19 @@ def _show(arguments: Arguments) -> int:
         print(json.dumps(views.summary(journal), indent=1))
     else:
         views.show(journal)
+    return 0
+
+
+def _predict(arguments: Arguments) -> int:
+    from aide_tree.experiment.folders import find
+    from aide_tree.experiment.solution import predict
+    from aide_tree.files import write_whole
+    from aide_tree.tasks.dataset.tables import read_table
+
+    file, out = Path(find("FILE", arguments.file)), Path(arguments.out).absolute()
+    if out.resolve() == file.resolve() or out.is_dir() or not out.parent.is_dir():
+        raise InputError(
+            f"Cannot write {arguments.out}: name a file, other than the input, in a folder that exists."
+        )
+    write_whole(out, predict(Path(arguments.run), read_table(file)).to_csv(index=False))
     return 0

@@ -1,5 +1,6 @@
 """The public API, and the one place where parts are chosen and wired together."""
 
-from aide_tree.experiment.api import Experiment, NoSolution, Solution
+from aide_tree.experiment.api import Experiment
+from aide_tree.experiment.solution import NoSolution, Solution
 
 __all__ = ["Experiment", "NoSolution", "Solution"]

@@ -1,13 +1,10 @@
-"""`Experiment`, and what it returns."""
+"""The way to start or continue a run."""
 
-import asyncio
 import os
-import threading
 import time
-from collections.abc import Coroutine, Mapping, Sequence
-from concurrent.futures import Future
-from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,8 +12,10 @@ from aide_tree import config as configuration
 from aide_tree import views
 from aide_tree.errors import InputError
 from aide_tree.experiment import folders
+from aide_tree.experiment.blocking import block_on
 from aide_tree.experiment.conduct import conduct
 from aide_tree.experiment.parts import Parts
+from aide_tree.experiment.solution import NoSolution, Solution
 from aide_tree.interpreter import Runner
 from aide_tree.llm import Backend
 from aide_tree.operators import Operator
@@ -25,23 +24,7 @@ from aide_tree.tasks import Task
 from aide_tree.tree import Journal
 
 StrPath = str | os.PathLike[str]
-SECONDS_TO_STOP = 1.5
 _FIXED_AT_START = ("eval", "exp_name", "log_dir")
-
-
-class NoSolution(RuntimeError):
-    """The run ended and no script had worked."""
-
-
-@dataclass(frozen=True)
-class Solution:
-    code: str = field(repr=False)  # The best single script,
-    valid_metric: float  # and its score.
-    ensemble_metric: float | None  # None unless an ensemble beat that script.
-    sealed_metric: float | None  # Of what is in submission.csv, on rows that played no part in the search.
-    metric: str
-    verified: bool
-    folder: Path
 
 
 class Experiment:
@@ -75,8 +58,9 @@ class Experiment:
             **dict(configuration.flatten(settings)),
             **{key: value for key, value in named.items() if value is not None},
         }
+        metric = self._settings.pop("task.metric") if callable(self._settings.get("task.metric")) else None
         configuration.load(self._settings)  # So that a wrong key fails on the line that has it.
-        self._parts, self._quiet = Parts(task, policy, operators, backend, runner), quiet
+        self._parts, self._quiet = Parts(task, policy, operators, backend, runner, metric), quiet
         self.folder: Path | None = None
         self.journal: Journal | None = None
 
@@ -102,7 +86,7 @@ class Experiment:
             journal = Journal.read(self.folder, started) if self.folder else Journal(started)
             config = self._config(journal, steps)
             try:
-                _block_on(conduct(config, self._parts, journal, self._quiet))
+                block_on(conduct(config, self._parts, journal, self._quiet))
             finally:
                 if journal.folder:
                     self.folder, self.journal = journal.folder, journal
@@ -127,6 +111,9 @@ class Experiment:
             config.data_dir = folders.find("data_dir", config.data_dir)
         elif not self._parts.own_task and config.task.kind == "dataset":
             raise InputError("Say where the data is, with data_dir=FOLDER.")
+        path, colon, function = (config.task.metric or "").rpartition(".py:")
+        if colon:
+            config.task.metric = f"{folders.find('task.metric', path + '.py')}:{function}"
         config.desc_file = config.desc_file and folders.find("desc_file", config.desc_file)
         config.log_dir = str(
             journal.folder.parent if journal.folder else Path(config.log_dir).expanduser().absolute()
@@ -152,27 +139,3 @@ class Experiment:
             verified=not journal.task.unverified,
             folder=journal.folder,
         )
-
-
-def _block_on(work: Coroutine[Any, Any, None]) -> None:
-    """Run it on a loop in a thread of its own, since a notebook's thread already has one."""
-    loop = asyncio.new_event_loop()
-    task, ended = loop.create_task(work), Future[None]()
-
-    def serve() -> None:
-        try:
-            ended.set_result(loop.run_until_complete(task))
-        except BaseException as problem:
-            ended.set_exception(problem)
-        finally:
-            loop.run_until_complete(loop.shutdown_asyncgens())
-            loop.close()
-
-    threading.Thread(target=serve, name="aide", daemon=True).start()
-    try:
-        ended.result()
-    except KeyboardInterrupt:
-        with suppress(RuntimeError, TimeoutError):  # It may have just ended, or be deep in reading a file.
-            loop.call_soon_threadsafe(task.cancel)
-            ended.exception(SECONDS_TO_STOP)
-        raise

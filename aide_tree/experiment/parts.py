@@ -31,13 +31,14 @@ class Parts:
     own_operators: Sequence[Operator] = ()
     own_backend: Backend | None = None
     own_runner: Runner | None = None
+    own_metric: Callable[[Any, Any], float] | None = None
 
     async def task(self, config: Config, feedback: Model | None, workspace: Path) -> Task:
         if self.own_task or config.task.kind != "dataset":
             return self.own_task or _build("task.kind", config.task.kind, config, {})
         from aide_tree.tasks.dataset.load import load  # Brings in pandas.
 
-        return await load(config, feedback, workspace)
+        return await load(config, feedback, workspace, self.own_metric)
 
     def policy(self, config: Config) -> Policy:
         return self.own_policy or _build("agent.search.policy", config.agent.search.policy, config, POLICIES)

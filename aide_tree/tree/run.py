@@ -1,7 +1,7 @@
 """What the journal says about a run as a whole."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from aide_tree.tree.node import Stop
 from aide_tree.tree.score import Score
@@ -15,6 +15,7 @@ class TaskInfo:
     validation: str = ""  # How scores are measured, such as "5 stratified folds over 900 rows".
     unverified: str = ""  # Why the scores cannot be trusted. Every view must show it when it is set.
     notes: Sequence[str] = ()  # What was inferred or withheld, a sentence each.
+    baseline: dict[str, float] = field(default_factory=dict)  # What doing nothing clever scores, by name.
     fingerprint: str = ""  # Equal only for tasks whose scores can be compared.
 
 

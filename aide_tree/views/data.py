@@ -16,6 +16,7 @@ def summary(journal: Journal) -> dict[str, Any]:
         "metric": task.metric,
         "maximize": task.maximize,
         "validation": task.validation,
+        "baseline": task.baseline,
         "verified": not task.unverified,
         "unverified": task.unverified or None,
         "best": best and best.id,

@@ -51,6 +51,7 @@ def about_result(journal: Journal) -> list[Fact]:
             Fact("Commonest error", error, count(times, "node")) for error, times in errors
         ]
     facts = [scored("Best", best.score, task, f"node {best.id}")]
+    facts += [Fact("Baseline", number(value), name) for name, value in task.baseline.items()]
     if ensemble := result.ensemble:
         facts.append(scored("Ensemble", ensemble.score, task, count(len(ensemble.weights), "node")))
     if result.sealed:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from support import houses, load_task, nodes, script, search
@@ -84,3 +85,12 @@ def test_ids_that_follow_the_labels_give_nothing_away():
 def test_a_one_hot_copy_of_the_labels_is_withheld():
     write({"train.csv": TRAIN, "truth.csv": pd.get_dummies(TRAIN[["id", "town"]], dtype=int)})
     assert "'truth.csv'" in load_task(goal="Predict the town")[0].info.notes[1]
+
+
+@pytest.mark.parametrize("names", [("X_train", "y_train", "X_test"), ("X", "y")])
+def test_arrays(names):
+    arrays = (TRAIN[["size", "id"]].to_numpy(), TRAIN.price.to_numpy(), TEST[["size", "id"]].to_numpy())
+    np.savez("arrays.npz", **dict(zip(names, arrays, strict=False)))
+    code = script("1000 * test['x0']").replace('"price"', '"target"')
+    value = nodes(search(code, data="arrays.npz", goal="Do well"))[0].value
+    assert value == pytest.approx(((TRAIN.price - 1000 * TRAIN["size"]) ** 2).mean() ** 0.5)

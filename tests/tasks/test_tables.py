@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import duckdb
+import pandas as pd
 import pytest
 
 from aide_tree import InputError
@@ -68,3 +70,22 @@ def test_marks_inside_cells_are_not_separators():
 def test_a_broken_or_ambiguous_file_says_why(content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_a_workbook_and_a_parquet_file_read_like_the_clean_one():
+    table = pd.DataFrame(ROWS, columns=["id", "town", "day", "price"]).astype(
+        {"day": "datetime64[s]", "price": float}
+    )
+    with pd.ExcelWriter("book.xlsx") as book:
+        pd.DataFrame([["Read me"]]).to_excel(book, sheet_name="Notes", index=False, header=False)
+        table.to_excel(book, sheet_name="Sales", index=False, startrow=2)
+        book.sheets["Sales"]["A1"] = "Sales in 2024"
+    duckdb.from_df(table.astype({"id": object, "town": object})).write_parquet("sales[1].parquet")
+    for name in ("book.xlsx", "sales[1].parquet"):
+        assert respell([read_table(Path(name))])[0].to_numpy().tolist() == ROWS
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.npy"])
+def test_a_damaged_binary_file_says_so(name):
+    with pytest.raises(InputError, match=f"Cannot read {name}"):
+        read(b"id,price\n1,2\n", name)

@@ -13,12 +13,13 @@ from aide_tree.tasks.dataset.folder import Listing
 
 MAX_GROWTH = 200  # Tables shrink about tenfold, so more than this is no real data set.
 ALWAYS_ALLOWED = 1 << 28
+_ZIP = (".zip", ".npz")
 _TAR = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 
 
 def unpack(listing: Listing, into: Path) -> Listing:
     """The listing with each archive replaced by its files. A file that is already there wins."""
-    archives = {name: path for name, path in listing.items() if name.lower().endswith((".zip", ".gz", *_TAR))}
+    archives = {name: path for name, path in listing.items() if name.lower().endswith((*_ZIP, ".gz", *_TAR))}
     unpacked = {name: path for name, path in listing.items() if name not in archives}
     for name, path in archives.items():
         room = max(ALWAYS_ALLOWED, MAX_GROWTH * path.stat().st_size)
@@ -40,7 +41,7 @@ def unpack(listing: Listing, into: Path) -> Listing:
 
 
 def _members(name: str, path: Path) -> Iterator[tuple[str, IO[bytes] | gzip.GzipFile]]:
-    if name.lower().endswith(".zip"):
+    if name.lower().endswith(_ZIP):
         with zipfile.ZipFile(path) as zipped:
             yield from ((file.filename, zipped.open(file)) for file in zipped.infolist() if not file.is_dir())
     elif name.lower().endswith(_TAR):

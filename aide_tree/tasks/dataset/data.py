@@ -1,6 +1,7 @@
 """Finding the labelled table, the test table and the sample submission among a user's files."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -26,6 +27,7 @@ class Data:
     test_as_saved: pd.DataFrame | None
     sample: pd.DataFrame | None
     others: Listing
+    unknown: Sequence[str] = ()  # Columns that the rows to predict must not show.
 
 
 def read_data(listing: Listing, target: str | None, goal: str) -> Data:
@@ -40,6 +42,8 @@ def read_data(listing: Listing, target: str | None, goal: str) -> Data:
         rest, tests, samples = tables, [], []
     labels = _named(_named(rest, _TRAIN), _LABELS)
     trains = [name for name in _named(rest, _TRAIN) if name not in labels] or labels
+    if not trains and (trains := _named(rest, "x|features")):
+        labels = _named(rest, _LABELS)
     used, train = _stacked(trains or [_holding_target(listing, rest, target, goal)], listing)
     name = used[0]
 

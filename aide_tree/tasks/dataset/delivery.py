@@ -16,7 +16,7 @@ from aide_tree.render import render
 from aide_tree.tasks.dataset import ensemble
 from aide_tree.tasks.dataset.inputs import Rows
 from aide_tree.tasks.dataset.jobs import Attempt, started
-from aide_tree.tasks.dataset.metrics import METRICS, Array
+from aide_tree.tasks.dataset.metrics import Array, Metric
 from aide_tree.tasks.dataset.splits import Split
 from aide_tree.tasks.task import Bench
 from aide_tree.tree import Ensemble, Node, Result
@@ -32,9 +32,9 @@ Refit = Callable[[Node, Path], Coroutine[Any, Any, Attempt]]
 
 
 class Delivery:
-    def __init__(self, bench: Bench, rows: Rows, split: Split, combine: bool) -> None:
+    def __init__(self, bench: Bench, rows: Rows, split: Split, metric: Metric, combine: bool) -> None:
         self._bench, self._rows, self._split, self._combine = bench, rows, split, combine
-        self._metric, self._truth = METRICS[rows.question.metric], rows.truth[split.held]
+        self._metric, self._truth = metric, rows.truth[split.held]
         self._weights: dict[str, float] = {}
         self._useful: dict[str, None] = {}  # Nodes that have been members, the latest last.
         self.blended: Array | None = None  # The running ensemble's predictions for the scored rows.

@@ -8,16 +8,18 @@ import pandas as pd
 
 from aide_tree.config import TaskConfig
 from aide_tree.errors import InputError, did_you_mean, some
-from aide_tree.tasks.dataset import words
+from aide_tree.tasks.dataset import timeline, words
 from aide_tree.tasks.dataset.answers import locate, loosely
 from aide_tree.tasks.dataset.data import Data, spelled_like
+from aide_tree.tasks.dataset.groups import group_column
 from aide_tree.tasks.dataset.metrics import METRICS
 from aide_tree.tasks.dataset.question import Answer, Question
-from aide_tree.tasks.dataset.splits import new_groups_column, time_column
 from aide_tree.tasks.dataset.tables import MISSING, is_numeric, numbers
 
 MIN_ROWS = 10
 MAX_CLASSES = 1000
+# With a user's own function, the question gets a built-in metric that is answered in the same shape.
+OWN_ANSWERS, OWN_PROBABILITIES = "<own, on answers>", "<own, on probabilities>"
 _USUAL_TARGETS = ("target", "label", "class", "y", "outcome")
 _USUAL_POSITIVES = ("1", "yes", "y", "positive", "pos")
 
@@ -67,10 +69,19 @@ def infer(data: Data, wish: Wish, given: TaskConfig) -> Question:
     features = [
         name for name in data.train.columns if name != target and (data.test is None or name in data.test)
     ]
-    time = given.time or (None if given.group else time_column(data, features, wish.goal))
-    group = given.group or (new_groups_column(data, features) if time in (None, "none") else None)
+    text = f"{wish.goal}\n{wish.description}"
+    time = given.time or (None if given.group else timeline.time_column(data, features, text))
+    group = given.group or (group_column(data, features, text) if time in (None, "none") else None)
     group, time = (None if name == "none" else name for name in (group, time))
-    return Question(target, id_column, metric, classes, answer, columns, group, time)
+    if time and time not in features:
+        raise InputError(f"task.time: the test file has no column {time!r}.")
+    series = timeline.series_columns(data.train, features, time) if time else None
+    if given.horizon and series is None:
+        raise InputError(
+            "task.horizon needs evenly spaced times, with one row for each series. Set task.time."
+        )
+    horizon = 0 if series is None or not time else given.horizon or timeline.horizon(data, time, text)
+    return Question(target, id_column, metric, classes, answer, columns, group, time, series, horizon)
 
 
 def metric_by_name(name: str) -> str:
@@ -180,15 +191,22 @@ def _metric(data: Data, target: str, sample: pd.DataFrame | None, wish: Wish, gi
     numeric = is_numeric(labels)
     stated = wish.eval or words.sentences_on_scoring(wish.description)
     named = words.metrics_named(stated, data.train.columns)
-    if given:
+    counts = numeric and (numbers(labels) % 1 == 0).all() and labels.nunique() <= min(10, len(labels) / 4)
+    is_regression = numeric and not counts and not re.search(r"(?i)classif", wish.goal)
+    holds_labels = sample is None or (sample.shape[1] == 1 and set(sample.iloc[:, 0]) <= set(labels))
+    if re.search(r"(?i)probabilit|chance|how likely|likelihood", wish.goal) and labels.nunique() == 2:
+        holds_labels = False
+    usual = "rmse" if is_regression else "accuracy" if holds_labels else "log_loss"
+    if given in (OWN_ANSWERS, OWN_PROBABILITIES):
+        metric = usual if given == OWN_ANSWERS else "log_loss"
+    elif given:
         metric = metric_by_name(given)
     elif len(named) == 1:
         metric = named[0]
     elif named or wish.eval or re.search(r"(?i)evaluat|metric", stated):
-        raise Unsettled("metric", f"Cannot match {stated[:80]!r} to one built-in metric", ", ".join(METRICS))
+        choices = f"{', '.join(METRICS)}, or to path.py:function"
+        raise Unsettled("metric", f"Cannot match {stated[:80]!r} to one built-in metric", choices)
     else:
-        counts = numeric and (numbers(labels) % 1 == 0).all() and labels.nunique() <= min(10, len(labels) / 4)
-        is_regression = numeric and not counts and not re.search(r"(?i)classif", wish.goal)
         # A goal that wants "high accuracy" for a price is not naming a metric.
         in_goal = [
             name
@@ -197,12 +215,7 @@ def _metric(data: Data, target: str, sample: pd.DataFrame | None, wish: Wish, gi
         ]
         if len(in_goal) > 1:
             raise Unsettled("metric", "Cannot tell the metric from the goal", ", ".join(METRICS))
-        holds_labels = sample is None or (sample.shape[1] == 1 and set(sample.iloc[:, 0]) <= set(labels))
-        if re.search(r"(?i)probabilit|chance|how likely|likelihood", wish.goal) and labels.nunique() == 2:
-            holds_labels = False
-        metric = (
-            in_goal[0] if in_goal else "rmse" if is_regression else "accuracy" if holds_labels else "log_loss"
-        )
+        metric = in_goal[0] if in_goal else usual
     if METRICS[metric].needs != "values":
         return metric
     values = numbers(labels)

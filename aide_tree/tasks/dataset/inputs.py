@@ -39,10 +39,12 @@ class Rows:
         self.asked = [
             name
             for name in train.columns
-            if name in test and name != question.target and (test.empty or not test[name].isin(MISSING).all())
+            if name in test
+            and name not in (question.target, *data.unknown)
+            and (test.empty or not test[name].isin(MISSING).all())
         ]
         self.train_only = [name for name in train.columns if name not in (*self.asked, question.target)]
-        if set(self.asked) <= {key} and train.shape[1] > len(self.asked) + 1:
+        if set(self.asked) <= {key} and self.train_only and not question.time:
             raise InputError(f"The test file has none of the features, such as {some(self.train_only)}.")
         self.table = pd.concat([train, test[self.asked]], ignore_index=True)
         if key not in train:
@@ -92,26 +94,15 @@ class Rows:
         ids = pd.Index(test[self.question.id])
         if not self.question.time:  # Or a row's place would tell its label, and whether it is scored.
             test = test.sample(frac=1, random_state=self._seed)
-        self._write(folder, self.table.iloc[train], test)
+        write_tables(folder, self.question, self.table.iloc[train], test)
         return View(folder, ids)
 
     def write_whole_view(self, folder: Path) -> View:
         """All labelled rows, and the test rows under their own ids. With no test rows, the labelled again."""
         test = self.table.iloc[self.unlabelled if len(self.unlabelled) else self.labelled][self.asked]
         test = test.assign(**{self.question.id: self._own_ids})
-        self._write(folder, self.train, test)
+        write_tables(folder, self.question, self.train, test)
         return View(folder, pd.Index(self._own_ids))
-
-    def _write(self, folder: Path, known: pd.DataFrame, test: pd.DataFrame) -> None:
-        question = self.question
-        if question.classes:
-            guess = np.full((len(test), len(question.classes)), 1 / len(question.classes))
-        else:
-            guess = np.full((len(test), 1), numbers(known[question.target]).median())
-        sample = pd.DataFrame({question.id: test[question.id], **as_columns(guess, question)})
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, table in (("train", known), ("test", test), ("sample_submission", sample)):
-            table.to_csv(folder / f"{name}.csv", index=False)
 
     def submission(self, predictions: Array) -> str:
         """The user's file, from predictions for the test rows, or for the labelled rows if there are none."""
@@ -119,6 +110,17 @@ class Rows:
         for name, values in as_columns(predictions[self._places], self.question).items():
             form[name] = values
         return str(form[~np.isnan(predictions[self._places, 0])].to_csv(index=False))
+
+
+def write_tables(folder: Path, question: Question, known: pd.DataFrame, test: pd.DataFrame) -> None:
+    if question.classes:
+        guess = np.full((len(test), len(question.classes)), 1 / len(question.classes))
+    else:
+        guess = np.full((len(test), 1), numbers(known[question.target]).median())
+    sample = pd.DataFrame({question.id: test[question.id], **as_columns(guess, question)})
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, table in (("train", known), ("test", test), ("sample_submission", sample)):
+        table.to_csv(folder / f"{name}.csv", index=False)
 
 
 def mirror(shared: Listing, folder: Path, copy: bool) -> dict[str, Path]:

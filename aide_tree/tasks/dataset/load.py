@@ -4,31 +4,40 @@ import dataclasses
 import hashlib
 from pathlib import Path
 
+import numpy as np
+
 from aide_tree.config import Config, TaskConfig
 from aide_tree.errors import InputError, some
 from aide_tree.files import decode
 from aide_tree.llm import Model, Request
 from aide_tree.render import render
-from aide_tree.tasks.dataset import preview, side_files, words
+from aide_tree.tasks.dataset import giveaways, own_metric, preview, side_files, timeline, words
 from aide_tree.tasks.dataset.archives import unpack
 from aide_tree.tasks.dataset.data import Data, read_data
 from aide_tree.tasks.dataset.folder import Listing, fingerprint, list_files
-from aide_tree.tasks.dataset.infer import Unsettled, Wish, infer, metric_by_name
+from aide_tree.tasks.dataset.infer import (
+    OWN_ANSWERS,
+    OWN_PROBABILITIES,
+    Unsettled,
+    Wish,
+    infer,
+    metric_by_name,
+)
 from aide_tree.tasks.dataset.inputs import Rows
-from aide_tree.tasks.dataset.metrics import METRICS
+from aide_tree.tasks.dataset.metrics import METRICS, Metric
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.referee import DatasetTask
 from aide_tree.tasks.dataset.reported import ReportedTask
-from aide_tree.tasks.dataset.splits import split
+from aide_tree.tasks.dataset.splits import Split, split, usual_count
 from aide_tree.tasks.task import Task
 from aide_tree.tree import TaskInfo
 
-DEFAULT_FOLDS = 5
-MAX_ROWS_FOR_FOLDS = 100_000  # Above this, one holdout is precise enough.
 NO_SANDBOX = "the sandbox is off, so scripts could read the labels"
 
 
-async def load(config: Config, feedback: Model | None, workspace: Path) -> Task:
+async def load(
+    config: Config, feedback: Model | None, workspace: Path, function: own_metric.Function | None = None
+) -> Task:
     """Fills in `config.task` with what it concludes, so that a resumed run need not conclude it again."""
     assert config.data_dir
     if config.task.scoring not in ("referee", "reported"):
@@ -44,26 +53,44 @@ async def load(config: Config, feedback: Model | None, workspace: Path) -> Task:
     if config.task.scoring == "reported":
         return await _reported(config, wish, listing, contents, feedback)
 
-    data = read_data(listing, config.task.target, f"{wish.goal}\n{wish.description}")
-    question = await _question(data, wish, config.task, feedback)
-    config.task.target, config.task.metric = question.target, question.metric
+    text = f"{wish.goal}\n{wish.description}"
+    data = read_data(listing, config.task.target, text)
+    function = function or own_metric.function_at(config.task.metric or "")
+    given = config.task
+    if function:
+        kind = OWN_PROBABILITIES if own_metric.wants_probabilities(function) else OWN_ANSWERS
+        given = dataclasses.replace(given, metric=kind)
+    question = await _question(data, wish, given, feedback)
+    config.task.metric = config.task.metric if function else question.metric
+    config.task.target = question.target
+    conclusion = _conclusion(data, question)
+    forecast = bool(config.task.horizon) or timeline.wants_forecast(data, text)
+    data, notes = giveaways.withhold(data, question, config.task.keep, forecast)
     rows = Rows(data, question, config.seed)
-    count = config.agent.k_fold_validation or (DEFAULT_FOLDS if len(data.train) <= MAX_ROWS_FOR_FOLDS else 1)
+    metric = own_metric.as_metric(function, question, rows.truth) if function else METRICS[question.metric]
+    count = config.agent.k_fold_validation or usual_count(rows.train, question)
     folds = split(rows.train, question, rows.truth, count, config.seed)
-    shared, notes = side_files.screen(data.others, data.train, question, config.task.keep)
-    if rows.train_only:
-        notes.append(f"The test rows lack {some(rows.train_only)}, so the validation rows do too.")
-    setup = f"{contents} {question} {sorted(shared)}".encode(errors="replace") + folds.held.tobytes()
+    shared, withheld = side_files.screen(data.others, data.train, question, config.task.keep)
+    notes += withheld
+    if lacking := [name for name in rows.train_only if name not in data.unknown]:
+        notes.append(f"The test rows lack {some(lacking)}, so the validation rows do too.")
+    setup = (
+        f"{contents} {question} {metric.name} {metric.meaning} {rows.asked} {sorted(shared)}".encode(
+            errors="replace"
+        )
+        + folds.held.tobytes()
+    )
     info = TaskInfo(
         goal=wish.goal or wish.description,
-        metric=question.metric,
-        maximize=METRICS[question.metric].maximize,
+        metric=metric.name,
+        maximize=metric.maximize,
         validation=folds.description,
         unverified="" if config.exec.sandbox else NO_SANDBOX,
-        notes=[_conclusion(data, question), *notes],
+        notes=[conclusion, *notes],
+        baseline=_baseline(rows, folds, metric),
         fingerprint=hashlib.sha256(setup).hexdigest(),
     )
-    return DatasetTask(config, wish, info, rows, folds, shared)
+    return DatasetTask(config, wish, info, rows, folds, metric, shared)
 
 
 def _wish(config: Config) -> Wish:
@@ -145,6 +172,15 @@ async def _ask(feedback: Model, wish: Wish, question: str, fields: dict[str, obj
     schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
     request = Request(render("prompts/wish.md", wish=wish, room=1), question, schema)
     return await feedback.ask_json(request, "task") or {}
+
+
+def _baseline(rows: Rows, folds: Split, metric: Metric) -> dict[str, float]:
+    question = rows.question
+    if question.series is None or question.classes:
+        return {}
+    guesses = [timeline.last_values(rows.train, question, fold.train, fold.held) for fold in folds.folds]
+    value = metric(rows.truth[folds.held], np.concatenate(guesses))
+    return {"the last known value": value} if np.isfinite(value) else {}
 
 
 def _conclusion(data: Data, question: Question) -> str:

@@ -11,6 +11,7 @@ from aide_tree.interpreter.runner import Machine
 from aide_tree.render import render
 from aide_tree.tasks.dataset.columns import Column, describe
 from aide_tree.tasks.dataset.question import Question
+from aide_tree.tasks.dataset.timeline import periods
 from aide_tree.tree import Proposal
 
 _SHARE = 0.35  # Of the time for all scripts, the most that one may take.
@@ -27,6 +28,7 @@ _PLANS = {
     "deep": "Boosted deep trees.",
     "forest": "A forest of extremely randomised trees.",
     "kernel": "A Gaussian process that learns how much each column matters.",
+    "last": "Each series stays at its last known value.",
     "linear": "A regularised linear model.",
     "neighbours": "The nearest neighbours, by the columns that matter.",
     "network": "An average of small neural networks.",
@@ -36,6 +38,7 @@ _PLANS = {
     "root": "Small neural networks on the square root of a skewed target.",
     "rough": "A Gaussian process that allows sudden changes.",
     "shallow": "Boosted shallow trees.",
+    "smoothing": "Exponential smoothing of each series, with a damped trend.",
     "straight": "A strongly regularised linear model.",
     "torch": "An average of neural networks with dropout (PyTorch).",
     "trend": "A linear model that follows the level over time.",
@@ -158,6 +161,7 @@ class _Data:
             },
             "numeric": numeric > 0,
             "calendar": ["day_of_week"] + ["hour"] * clock + ["day", "day_of_year"] * self.seasons,
+            "season": _season(y, train[question.time]) if question.horizon and question.time else 1,
             "levels": levels,
             "knots": knots,
             "link": self.link,
@@ -203,6 +207,14 @@ def _link(metric: str, least: float, skewed: bool) -> str:
     return ""
 
 
+def _season(y: "pd.Series[float]", time: "pd.Series[str]") -> int:
+    """The usual cycle, in periods, after which the changes of the target repeat best; 1 if they do not."""
+    changes = y.groupby(periods(time)).mean().diff()
+    lengths = [length for length in (4, 5, 7, 12, 24, 52, 168) if 3 * length < len(changes) and changes.std()]
+    echoes = {1: 0.3} | {length: changes.autocorr(length) for length in lengths}
+    return max(echoes, key=echoes.__getitem__)
+
+
 def _clustering(y: "pd.Series[float]", groups: "pd.Series[str]") -> float:
     """How many rows are worth one independent row, because rows of a group have like targets."""
     count = groups.nunique()
@@ -245,8 +257,13 @@ def _recipes(data: _Data, machine: Machine) -> list[_Recipe]:
         return make(name, "text", 0, read + reading, characters=characters, contrast=contrast, **unread)
 
     average = make("average", "average", 0, 0, listed={}, rest="", numbers=[])
+    forecasts = [
+        make(name, "forecast", 0, read, listed={}, rest="", numbers=[], smoothing=name == "smoothing")
+        for name in ("last", "smoothing")
+        if data.question.series is not None and not classes
+    ]
     if data.width == len(data.drifting):  # Nothing to learn from, but perhaps the time.
-        return [average, linear("trend", trend=True)] if data.drifting else [average]
+        return [*forecasts, average, linear("trend", trend=True)] if data.drifting else [average]
 
     def has(library: str) -> bool:
         return library in machine.packages and n >= 200
@@ -267,6 +284,7 @@ def _recipes(data: _Data, machine: Machine) -> list[_Recipe]:
     choices = [
         *((recipe, prose) for recipe in texts),
         (boosted("boosted"), True),
+        *((recipe, True) for recipe in forecasts),
         (linear("linear"), True),
         (average, data.clustering > 10),
         (smooth, not grouped),

@@ -8,7 +8,7 @@ import pandas as pd
 from aide_tree.render import clip
 from aide_tree.tasks.dataset.folder import Listing
 from aide_tree.tasks.dataset.spelling import dates
-from aide_tree.tasks.dataset.tables import MISSING, TABLE_SUFFIXES, is_numeric, numbers
+from aide_tree.tasks.dataset.tables import MISSING, TEXT_SUFFIXES, is_numeric, numbers
 
 COLUMNS_ROOM, FILES_ROOM = 4500, 2000  # Characters.
 MAX_ROWS, MAX_COLUMNS = 5000, 300
@@ -41,7 +41,7 @@ def describe_files(listing: Listing, room: float, start: int = 240) -> str:
     lines = []
     for names in list(kinds.values())[:30]:
         line = f"./input/{names[0]}" + (f" and {len(names) - 1:,} more like it" if names[1:] else "")
-        if names[0].lower().endswith((*TABLE_SUFFIXES, ".md")):
+        if names[0].lower().endswith((*TEXT_SUFFIXES, ".md")):
             with listing[names[0]].open(errors="replace") as file:
                 line += f", which starts {file.read(start)!r}"
         lines.append(line)

@@ -16,3 +16,6 @@ class Question:
     columns: tuple[str, ...]  # The submission's answer columns, in the order of `classes`.
     group: str | None = None  # Set when the test rows come from new groups.
     time: str | None = None  # Set when the test rows come later.
+    # Set when each period has one row of each series: the columns that tell the series apart, if several.
+    series: tuple[str, ...] | None = None
+    horizon: int = 0  # Then, how many periods ahead to predict.

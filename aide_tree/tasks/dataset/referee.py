@@ -20,8 +20,9 @@ from aide_tree.tasks.dataset.folder import Listing
 from aide_tree.tasks.dataset.infer import Wish
 from aide_tree.tasks.dataset.inputs import Rows, View, mirror
 from aide_tree.tasks.dataset.jobs import Attempt, attempt, started
-from aide_tree.tasks.dataset.metrics import METRICS, Array
+from aide_tree.tasks.dataset.metrics import Array, Metric
 from aide_tree.tasks.dataset.portfolio import portfolio
+from aide_tree.tasks.dataset.predict import save_question
 from aide_tree.tasks.dataset.splits import Split
 from aide_tree.tasks.task import Bench
 from aide_tree.tree import Evaluation, Files, Move, Node, Proposal, Result, TaskInfo
@@ -36,11 +37,18 @@ SEARCH_SHARE = 0.85  # Of a time limit; the rest goes to starting and to the fin
 
 class DatasetTask:
     def __init__(
-        self, config: Config, wish: Wish, info: TaskInfo, rows: Rows, split: Split, shared: Listing
+        self,
+        config: Config,
+        wish: Wish,
+        info: TaskInfo,
+        rows: Rows,
+        split: Split,
+        metric: Metric,
+        shared: Listing,
     ) -> None:
         self.info = info
         self._config, self._wish, self._rows, self.split, self._shared = config, wish, rows, split, shared
-        self.question, self._metric = rows.question, METRICS[rows.question.metric]
+        self.question, self._metric = rows.question, metric
         self._truth, self._blocks = rows.truth[split.held], split.blocks[split.held]
         self._carried = np.concatenate([split.sealed, rows.unlabelled])
         self._recent_fold_seconds: deque[float] = deque(maxlen=5)
@@ -62,7 +70,8 @@ class DatasetTask:
         ]
         self._whole = self._rows.write_whole_view(bench.folder / "input")
         self._link_shared_files()
-        self._delivery = Delivery(bench, self._rows, self.split, config.agent.ensemble)
+        save_question(self.question, bench.folder)
+        self._delivery = Delivery(bench, self._rows, self.split, self._metric, config.agent.ensemble)
         if not config.agent.portfolio:
             return {}
         seconds = (
@@ -82,6 +91,7 @@ class DatasetTask:
             question=question,
             metric=self._metric,
             validation=self.info.validation,
+            baseline=self.info.baseline,
             train_rows=len(known),
             test_rows=len(self._views[-1].ids),
             train_only=self._rows.train_only,

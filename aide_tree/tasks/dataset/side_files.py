@@ -65,7 +65,7 @@ class _Labels:
             return "has a label in its path"
         if (mimetypes.guess_type(name)[0] or "").startswith(("image/", "audio/", "video/")):
             return ""
-        if name.lower().endswith((".csv", ".tsv", ".jsonl")):
+        if name.lower().endswith((".csv", ".tsv", ".jsonl", ".parquet")):
             try:
                 return _HOLDS_LABELS if self._in_table(respell([read_table(path)])[0]) else ""
             except InputError:

@@ -1,27 +1,23 @@
 """Holding rows back in the way that the real test rows were held back."""
 
 import math
-import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from aide_tree.errors import InputError
-from aide_tree.tasks.dataset.data import Data
+from aide_tree.tasks.dataset.groups import copies
 from aide_tree.tasks.dataset.metrics import Array
 from aide_tree.tasks.dataset.question import Question
-from aide_tree.tasks.dataset.spelling import dates
-from aide_tree.tasks.dataset.tables import MISSING, is_numeric, numbers
+from aide_tree.tasks.dataset.timeline import periods
 
+FOLDS, MAX_ROWS_FOR_FOLDS = 5, 100_000  # Above that, one holdout is precise enough.
 BLOCKS = 40  # Enough for a steady interval, and few enough to store with every node.
 HOLDOUT_SHARE = 0.2
 SEALED_SHARE, MIN_SEALED_ROWS = 0.1, 50
 MIN_ROWS_TO_SEAL, MIN_UNITS_TO_SEAL = 300, 20
-_FORECAST = (
-    r"(?i)forecast|time.?series|future|tomorrow|"
-    r"\b(?:next|coming) (?:\w+ )?(?:hour|day|week|month|quarter|year)"
-)
+ENOUGH_FORECASTS, MOST_FOLDS = 60, 12
 
 
 @dataclass(frozen=True)
@@ -43,25 +39,47 @@ class Split:
         return np.concatenate([fold.held for fold in self.folds])
 
 
+def usual_count(train: pd.DataFrame, question: Question) -> int:
+    """Five folds; one for a long table; more for a short forecast, whose folds hold few rows."""
+    if question.horizon and question.time:
+        stretches = train[question.time].nunique() / question.horizon
+        wanted = math.ceil(ENOUGH_FORECASTS / (len(train) / stretches))
+        if (count := min(wanted, MOST_FOLDS, int(stretches / 2))) > FOLDS:
+            return count
+    return FOLDS if len(train) <= MAX_ROWS_FOR_FOLDS else 1
+
+
 def split(train: pd.DataFrame, question: Question, truth: Array, count: int, seed: int) -> Split:
     """`count` folds, or a holdout for 1. The rows of one group or moment form a unit and stay together."""
     rng = np.random.default_rng(seed)
     if question.time:
-        units, kind = _moments_in_order(train[question.time]), f"forward in {question.time!r}"
+        units, kind = periods(train[question.time]), f"forward in {question.time!r}"
     elif question.group:
         groups, names = pd.factorize(train[question.group])
         units, kind = rng.permutation(len(names))[groups], f"with whole groups of {question.group!r}"
     else:
         # Dealing out rows in the order of their labels stratifies classes and values alike.
-        units, kind = np.lexsort((rng.random(len(truth)), truth)).argsort(), "stratified"
+        order = np.lexsort((rng.random(len(truth)), truth))
+        alike = copies(train.drop(columns=question.id, errors="ignore"), np.random.default_rng(seed))
+        units, kind = pd.factorize(alike[order])[0][order.argsort()], "stratified"
+        kind += " with duplicate rows together" if units.max() + 1 < len(units) else ""
     if units.max() < 2:
-        raise InputError(f"{question.time or question.group!r} has too few different values to split on.")
+        raise InputError(
+            f"{question.time or question.group or 'The table'} has too few different values to split on."
+        )
     rows = np.arange(len(train))
     to_seal = len(rows) >= MIN_ROWS_TO_SEAL and units.max() + 1 >= MIN_UNITS_TO_SEAL
     share = max(SEALED_SHARE, MIN_SEALED_ROWS / len(rows)) if to_seal else 0
     if question.time:
         sealed = _position(units) >= 1 - share
-        folds = _forward_folds(rows[~sealed], units[~sealed], count)
+        if question.horizon:  # No further ahead than the question asks, and only if that is enough rows.
+            sealed &= units > units.max() - question.horizon
+            sealed &= sealed.sum() >= 10
+        folds = _forward_folds(rows[~sealed], units[~sealed], count, question.horizon)
+        if question.horizon:
+            reach = len(np.unique(units[folds[0].held]))
+            kind += f" with a horizon of {question.horizon:,} periods"
+            kind += f" (the history allows {reach:,} a fold)" if reach < question.horizon else ""
     else:
         sealed = _spread(units, share)
         folds = _dealt_folds(rows[~sealed], units[~sealed], count, rng)
@@ -84,56 +102,6 @@ def split(train: pd.DataFrame, question: Question, truth: Array, count: int, see
     return Split(folds, rows[sealed], blocks, description)
 
 
-def time_column(data: Data, features: list[str], goal: str) -> str | None:
-    """The column in which the test rows come after the labelled ones."""
-    forecasting = re.search(
-        _FORECAST,
-        goal,
-    )
-    finest = {}
-    for name in features:
-        if (known := _moments(data.train[name], by_name=True)) is None or known.isna().any():
-            continue
-        if data.test is None:
-            later = forecasting and dates(data.train[name]) is not None
-        else:
-            asked = _moments(data.test[name], by_name=True)
-            later = asked is not None and (asked >= known.max()).mean() > 0.9 and asked.max() > known.max()
-        if later and known.nunique() > 3:
-            finest[name] = known.nunique()
-    return max(finest, key=finest.__getitem__, default=None)
-
-
-def new_groups_column(data: Data, features: list[str]) -> str | None:
-    """The column whose values repeat among the labelled rows, yet are new in the test rows."""
-    if data.test is None:
-        return None
-    coarsest = {}
-    for name in features:
-        known, asked = data.train[name], data.test[name]
-        if asked.isin(known).mean() > 0.1 or known.isin(MISSING).any():
-            continue
-        # Had rows been split at random, a test value would be new about as often as a known one is alone.
-        is_measure = is_numeric(known) and (numbers(known) % 1 != 0).any()
-        if known.duplicated(keep=False).mean() > 0.5 and known.nunique() >= 5 and not is_measure:
-            coarsest[name] = known.nunique()
-    return min(coarsest, key=coarsest.__getitem__, default=None)
-
-
-def _moments(column: "pd.Series[str]", by_name: bool = False) -> "pd.Series[float] | None":
-    if (times := dates(column)) is not None:
-        return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
-    timely = re.search(r"(?i)time|date|year|quarter|month|week|day|hour|period|step|season", str(column.name))
-    return numbers(column) if (timely or not by_name) and is_numeric(column) else None
-
-
-def _moments_in_order(column: "pd.Series[str]") -> Array:
-    moments = _moments(column)
-    if moments is None or moments.isna().any():
-        raise InputError(f"task.time: {column.name!r} must hold a date or a number in every row.")
-    return np.unique(moments, return_inverse=True)[1]
-
-
 def _position(units: Array) -> Array:
     """For each row, the share of rows that lie in earlier units."""
     sizes = np.bincount(units)
@@ -153,10 +121,12 @@ def _dealt_folds(rows: Array, units: Array, count: int, rng: np.random.Generator
     return [Fold(rows[deal != hand], rows[deal == hand], True) for hand in range(min(count, hands))]
 
 
-def _forward_folds(rows: Array, units: Array, count: int) -> list[Fold]:
-    """The later half in `count` stretches, each predicted from all that came before it."""
+def _forward_folds(rows: Array, units: Array, count: int, horizon: int) -> list[Fold]:
+    """`count` stretches as long as the horizon, or that fill the later half, each predicted from its past."""
     share = 0.5 if count > 1 else HOLDOUT_SHARE
     stretch = np.floor((_position(units) - 1 + share) / share * count)
+    if 0 < horizon * count <= share * (units.max() + 1):
+        stretch = count - 1 - (units.max() - units) // horizon
     stretch[units == units.max()] = max(stretch.max(), 0)
     folds = [Fold(rows[stretch < at], rows[stretch == at], False) for at in np.unique(stretch[stretch >= 0])]
     # Later rows can give away earlier labels, so the rows to deliver get a job of their own.

@@ -1,39 +1,55 @@
 """Reading a table as text, cell for cell, so that ids such as 007 and labels such as NA survive."""
 
 import csv
+import glob
 import io
 import itertools
 import json
 import re
 import statistics
+from collections.abc import Iterable
 from pathlib import Path
 
 import clevercsv
+import numpy as np
 import pandas as pd
 
 from aide_tree.errors import InputError, some
 from aide_tree.files import decode
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
+TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".npy")
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>", "?", "-")
 _SEPARATORS = ",;\t|"
 
 
 def read_table(path: Path) -> pd.DataFrame:
     """Every cell is a string, and "" when empty. Raises InputError for what is not a table."""
+    suffix = path.suffix.lower()
     try:
-        text = decode(path.read_bytes())
-        if text is None or "\0" in text:
-            raise InputError(f"{path.name} is not a text file. Save it as CSV.")
-        if not text.strip():
-            raise InputError(f"{path.name} is empty.")
-        table = _from_json(text) if "json" in path.suffix.lower() else _from_delimited(text)
-    except InputError:
+        table = _BINARY_READERS[suffix](path) if suffix in _BINARY_READERS else _from_text(path)
+    except (InputError, MemoryError):
         raise
-    except (OSError, ValueError, csv.Error) as problem:
-        reason = str(problem).strip().removeprefix("Error tokenizing data. C error: ")
-        raise InputError(f"Cannot read {path.name} as a table: {reason}") from None
+    except Exception as problem:  # Each library has errors of its own for a damaged file.
+        reason = " ".join(str(problem).split()).removeprefix("Error tokenizing data. C error: ")
+        raise InputError(f"Cannot read {path.name} as a table: {reason[:200]}") from None
     return _trimmed(table, path.name)
+
+
+def as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    """The cells that saving it as CSV and reading it back would give."""
+    text = io.StringIO(frame.to_csv(index=False))
+    return pd.read_csv(text, dtype=str, keep_default_na=False, skip_blank_lines=False)
+
+
+def typed(texts: Iterable[str]) -> np.ndarray:
+    """Numbers or truth values if every text is plainly one, which 007 is not."""
+    texts = list(texts)
+    if texts and set(texts) <= {"True", "False"}:
+        return np.array([text == "True" for text in texts])
+    if all(re.fullmatch(r"-?(?:0|[1-9]\d{0,17})(?:\.\d+)?", text) for text in texts):
+        return np.asarray(pd.to_numeric(texts))
+    return np.array(texts, dtype=object)
 
 
 def numbers(column: "pd.Series[str]") -> "pd.Series[float]":
@@ -44,6 +60,45 @@ def numbers(column: "pd.Series[str]") -> "pd.Series[float]":
 def is_numeric(column: "pd.Series[str]") -> bool:
     present = column[~column.isin(MISSING)]
     return len(present) > 0 and all(numbers(part).notna().all() for part in (present[:20], present))
+
+
+def _from_text(path: Path) -> pd.DataFrame:
+    text = decode(path.read_bytes())
+    if text is None or "\0" in text:
+        raise InputError(f"{path.name} is not a text file. Save it as CSV.")
+    if not text.strip():
+        raise InputError(f"{path.name} is empty.")
+    return _from_json(text) if "json" in path.suffix.lower() else _from_delimited(text)
+
+
+def _from_workbook(path: Path) -> pd.DataFrame:
+    """The sheet with the most cells: the others tend to hold notes."""
+    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False)
+    sheet = max(sheets.values(), key=lambda sheet: sheet.size)
+    sheet = sheet.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1", regex=True)
+    return _from_delimited("sep=,\n" + sheet.to_csv(index=False, header=False))
+
+
+def _from_parquet(path: Path) -> pd.DataFrame:
+    import duckdb  # Installing pyarrow instead would change how pandas behaves in every script.
+
+    with duckdb.connect() as database:
+        table = database.read_parquet(glob.escape(str(path)), hive_partitioning=False).df()
+    return as_text(table.drop(columns="__index_level_0__", errors="ignore"))
+
+
+def _from_array(path: Path) -> pd.DataFrame:
+    array = np.load(path, allow_pickle=False)
+    if array.dtype.names:
+        return as_text(pd.DataFrame(array))
+    rows = array.reshape(len(array), -1)
+    is_labels = rows.shape[1] == 1 and "x" not in re.split(r"[\W_]", path.stem.lower())
+    return as_text(
+        pd.DataFrame(rows, columns=["target"] if is_labels else [f"x{n}" for n in range(rows.shape[1])])
+    )
+
+
+_BINARY_READERS = {".xlsx": _from_workbook, ".parquet": _from_parquet, ".npy": _from_array}
 
 
 def _from_json(text: str) -> pd.DataFrame:

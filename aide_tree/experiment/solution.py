@@ -1,0 +1,59 @@
+"""What a run returns."""
+
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from aide_tree import config as configuration
+from aide_tree.errors import InputError
+from aide_tree.experiment import folders
+from aide_tree.experiment.blocking import block_on
+from aide_tree.experiment.parts import Parts
+from aide_tree.tree import Journal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class NoSolution(RuntimeError):
+    """The run ended and no script had worked."""
+
+
+@dataclass(frozen=True)
+class Solution:
+    code: str = field(repr=False)  # The best single script,
+    valid_metric: float  # and its score.
+    ensemble_metric: float | None  # None unless an ensemble beat that script.
+    sealed_metric: float | None  # Of what is in submission.csv, on rows that played no part in the search.
+    metric: str
+    verified: bool
+    folder: Path
+
+    def predict(self, frame: "pd.DataFrame") -> "pd.DataFrame":
+        """The submission's columns for new rows, under the frame's index."""
+        from aide_tree.tasks.dataset.tables import as_text, typed
+
+        if frame.empty:
+            raise InputError("There are no rows to predict.")
+        answers = predict(self.folder, as_text(frame)).set_axis(frame.index)
+        return answers.assign(
+            **{name: typed(answers[name]) for name in answers.select_dtypes(exclude="number").columns}
+        )
+
+
+def predict(run: Path, rows: "pd.DataFrame") -> "pd.DataFrame":
+    from aide_tree.tasks.dataset import predict as dataset
+
+    journal = Journal.read(run.absolute())
+    config = configuration.load(journal.config)
+
+    async def in_sandbox() -> "pd.DataFrame":
+        async with AsyncExitStack() as stack:
+            workspace = stack.enter_context(folders.workspace_in(Path(config.workspace_dir)))
+            runner = Parts().runner(config, workspace)
+            stack.push_async_callback(runner.close)
+            await runner.start()
+            return await dataset.predict(journal, rows, runner, workspace)
+
+    return block_on(in_sandbox())

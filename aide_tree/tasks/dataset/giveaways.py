@@ -1,0 +1,86 @@
+"""Keeping from scripts the columns that would hand them the answer."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+
+from aide_tree.errors import some
+from aide_tree.tasks.dataset import timeline
+from aide_tree.tasks.dataset.data import Data
+from aide_tree.tasks.dataset.question import Question
+from aide_tree.tasks.dataset.tables import MISSING, is_numeric, numbers
+
+SAMPLE_ROWS = 5000
+SHIFTS = (*range(-7, 0), *range(1, 32), 48, 52, 168, 364, 365)
+_HOW_TO_KEEP = "List a column in task.keep to let scripts use it."
+
+
+def withhold(data: Data, question: Question, keep: list[str], forecast: bool) -> tuple[Data, list[str]]:
+    """The data as scripts may see it, and notes on what changed."""
+    train, notes = data.train, []
+    needed = {question.target, question.id, question.time, question.group, *(question.series or ()), *keep}
+    features = [name for name in train.columns if name not in needed]
+    sample = train.sample(min(len(train), SAMPLE_ROWS), random_state=0)
+    asked = [name for name in features if data.test is None or name in data.test]
+    if copies := [name for name in asked if _is_copy(sample[name], sample[question.target])]:
+        notes.append(f"Withheld, as it is the target in another form: {some(copies)}. {_HOW_TO_KEEP}")
+        data = dataclasses.replace(data, train=train.drop(columns=copies))
+        asked = [name for name in asked if name not in copies]
+    if question.series is None:
+        return data, notes
+
+    if data.test is None and forecast:
+        coming = timeline.next_rows(data.train, question)
+        unknown = [name for name in asked if name not in coming]
+        reason = "is not known ahead of time"
+        if set(keep).isdisjoint(train.columns):  # Nobody can say what a kept column will hold.
+            named = [name for name in (question.id, question.time, *question.series) if name in coming]
+            form = coming[list(dict.fromkeys(named))].assign(**dict.fromkeys(question.columns, ""))
+            data = dataclasses.replace(data, test=coming, test_as_saved=coming, sample=form)
+            notes.append(
+                f"With no test file, the submission forecasts the next {question.horizon:,} periods."
+            )
+    else:
+        unknown, reason = _shifted_copies(train, question, asked), "is the target of another period"
+    if unknown:
+        notes.append(f"Kept from the rows to predict, as it {reason}: {some(unknown)}. {_HOW_TO_KEEP}")
+    return dataclasses.replace(data, unknown=unknown), notes
+
+
+def _is_copy(cells: "pd.Series[str]", labels: "pd.Series[str]") -> bool:
+    """The same classes renamed, or the same numbers on another scale. A strong feature is neither."""
+    present = ~cells.isin(MISSING)
+    cells, labels = cells[present], labels[present]
+    if len(cells) < 20 or labels.nunique() < 2:
+        return False
+    if labels.nunique() <= 20 or not is_numeric(labels):
+        pairs = len(pd.MultiIndex.from_arrays([cells, labels]).unique())
+        return cells.nunique() == labels.nunique() == pairs <= len(cells) / 4
+    if not is_numeric(cells):
+        return False
+    values, truth = numbers(cells), numbers(labels)
+    with np.errstate(all="ignore"):
+        return any(
+            abs(values.corr(scale)) > 1 - 1e-7 for scale in (truth, truth.map(np.log), truth.map(np.log1p))
+        )
+
+
+def _shifted_copies(train: pd.DataFrame, question: Question, features: list[str]) -> list[str]:
+    """Such as yesterday's value: in a stretch of rows to predict, each would answer the row before it."""
+    assert question.time
+    series = timeline.series_of(train, question)
+    order = np.lexsort((timeline.periods(train[question.time]), series))[-SAMPLE_ROWS:]
+    table = train.iloc[order]
+    labels = table[question.target].astype(object) if question.classes else numbers(table[question.target])
+    shifted = [labels.groupby(series[order]).shift(shift) for shift in SHIFTS]
+    found = []
+    for name in features:
+        cells = table[name].astype(object) if question.classes else numbers(table[name])
+        for other in shifted:
+            # Only where the target moved does agreeing with another period mean anything.
+            telling = other.notna() & (other != labels)
+            if telling.sum() >= 10 and (cells == other)[telling].mean() > 0.9:
+                found.append(name)
+                break
+    return found

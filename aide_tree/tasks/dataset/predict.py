@@ -1,0 +1,67 @@
+"""Applying a run's result to new rows. Its scripts are fitted again, in the sandbox."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from aide_tree.errors import InputError, some
+from aide_tree.files import write_whole
+from aide_tree.interpreter import Job, Runner
+from aide_tree.tasks.dataset import ensemble
+from aide_tree.tasks.dataset.answers import as_columns, loosely
+from aide_tree.tasks.dataset.data import spelled_like
+from aide_tree.tasks.dataset.inputs import View, write_tables
+from aide_tree.tasks.dataset.jobs import attempt, started
+from aide_tree.tasks.dataset.question import Question
+from aide_tree.tasks.dataset.side_files import TAKEN_NAMES
+from aide_tree.tasks.dataset.spelling import respell
+from aide_tree.tree import Journal
+
+QUESTION_FILE = "question.json"
+
+
+def save_question(question: Question, folder: Path) -> None:
+    write_whole(folder / QUESTION_FILE, json.dumps(dataclasses.asdict(question), indent=1))
+
+
+async def predict(journal: Journal, rows: pd.DataFrame, runner: Runner, workspace: Path) -> pd.DataFrame:
+    """The answer columns for `rows`, whose cells are text, after their ids if they have any."""
+    folder, best = journal.folder, journal.tree.best
+    if not (folder and best and (folder / QUESTION_FILE).exists()):
+        raise InputError("Only a dataset run that the referee scored, with a working script, can predict.")
+    fields = json.loads((folder / QUESTION_FILE).read_bytes())
+    fields |= {key: tuple(value) for key, value in fields.items() if isinstance(value, list)}
+    question = Question(**fields)
+    train = pd.read_csv(folder / "input" / "train.csv", dtype=str, keep_default_na=False)
+    asked = pd.read_csv(folder / "input" / "test.csv", dtype=str, nrows=0)
+    rows = spelled_like(rows, asked)
+    if missing := [name for name in asked.columns if name not in rows and name != question.id]:
+        raise InputError(f"The rows to predict lack the columns {some(missing)}.")
+    test = respell([rows.reindex(columns=asked.columns, fill_value="")])[0]
+    if question.id not in rows or not test[question.id].map(loosely).is_unique:
+        test[question.id] = pd.RangeIndex(1, len(test) + 1).astype(str)
+    view = View(workspace / "view", pd.Index(test[question.id]))
+    write_tables(view.folder, question, train, test)
+
+    kept = journal.ending and journal.ending.result.ensemble
+    weights = kept.weights if kept else {best.id: 1.0}
+    side = {
+        f"input/{path.name}": path.resolve()
+        for path in (folder / "input").iterdir()
+        if path.name not in TAKEN_NAMES
+    }
+    timeout, seed = journal.config["exec"]["timeout"], journal.config["seed"]
+    jobs = {key: Job(journal.tree.nodes[key].files, timeout, side, seed=seed) for key in weights}
+    predictions = {}
+    async with started(
+        attempt(runner, jobs[key], view, question, workspace / key) for key in jobs
+    ) as attempts:
+        for key, running in zip(jobs, attempts, strict=True):
+            if (done := await running).predictions is None:
+                raise InputError(f"The script of node {key} fails on these rows: {done.error}")
+            predictions[key] = done.predictions
+    naming = [question.id, *([question.time, *question.series] if question.series is not None else [])]
+    named = rows[[name for name in dict.fromkeys(naming) if name in rows]]
+    return named.assign(**as_columns(ensemble.blend(predictions, weights), question))
