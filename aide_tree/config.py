@@ -65,6 +65,7 @@ class TaskConfig:
     group: str | None = None
     time: str | None = None
     horizon: int | None = None
+    solve: str | None = None
     scoring: str = "referee"
     keep: list[str] = field(default_factory=list)
 

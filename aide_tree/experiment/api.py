@@ -65,6 +65,25 @@ class Experiment:
         self.journal: Journal | None = None
 
     @classmethod
+    def from_arrays(
+        cls,
+        X: Any,
+        y: Any,
+        goal: str | None = None,
+        eval: str | None = None,
+        *,
+        X_test: Any = None,
+        **settings: Any,
+    ) -> Self:
+        """For arrays and DataFrames. Here a candidate may be just a `solve` function."""
+        from aide_tree.tasks.dataset import arrays
+
+        experiment = cls(goal=goal, eval=eval, **settings)
+        log_dir = Path(configuration.load(experiment._settings).log_dir).expanduser()
+        experiment._settings |= arrays.save(X, y, X_test, under=log_dir / ".data")
+        return experiment
+
+    @classmethod
     def resume(cls, run: StrPath, **settings: Any) -> Self:
         """A stored run, which `run()` continues. Takes the constructor's keywords, to change settings."""
         experiment = cls(**settings)

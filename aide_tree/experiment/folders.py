@@ -1,5 +1,7 @@
 """Where a run finds its data, keeps its results and does its work."""
 
+import importlib
+import os
 import re
 import shutil
 import uuid
@@ -25,11 +27,22 @@ def find(key: str, typed: str) -> str:
     places = [path]
     if path.parts[:1] == (EXAMPLES,):
         places.append(examples_folder().joinpath(*path.parts[1:]))
+    if path.parts == (EXAMPLES, "digits"):
+        places.append(_digits())
     for place in places:
         if place.exists():
             return str(place.absolute())
     near = [other.name for place in places if place.parent.is_dir() for other in place.parent.iterdir()]
     raise InputError(f"{key}: there is no file or folder {typed!r}.{did_you_mean(path.name, near)}")
+
+
+def _digits() -> Path:
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "aide-tree", "digits")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            importlib.import_module(f"aide_tree.{EXAMPLES}.digits").write(folder)
+    return folder
 
 
 def new_run_folder(log_dir: Path, name: str) -> Path:

@@ -3,7 +3,7 @@
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from aide_tree import config as configuration
 from aide_tree.errors import InputError
@@ -30,13 +30,14 @@ class Solution:
     verified: bool
     folder: Path
 
-    def predict(self, frame: "pd.DataFrame") -> "pd.DataFrame":
-        """The submission's columns for new rows, under the frame's index."""
-        from aide_tree.tasks.dataset.tables import as_text, typed
+    def predict(self, rows: Any) -> "pd.DataFrame":
+        """The submission's columns for an array, or for a DataFrame and under its index."""
+        from aide_tree.tasks.dataset.tables import as_table, as_text, typed
 
-        if frame.empty:
+        if (frame := as_table(rows)).empty:
             raise InputError("There are no rows to predict.")
-        answers = predict(self.folder, as_text(frame)).set_axis(frame.index)
+        answers = predict(self.folder, as_text(frame))
+        answers.index = rows.index if hasattr(rows, "columns") else frame.index
         return answers.assign(
             **{name: typed(answers[name]) for name in answers.select_dtypes(exclude="number").columns}
         )

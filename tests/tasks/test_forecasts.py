@@ -14,7 +14,7 @@ def shops(days=140):
         pd.DataFrame({"shop": ["A", "B"], "floor": [100, 300]}), how="cross"
     )
     noise = np.random.default_rng(0).normal(size=(2, len(table)))
-    table["sales"] = (table.floor + 10 * table.day.dt.dayofweek + noise[0]).round(2)
+    table["sales"] = (table.floor + 10 * table.day.dt.day_of_week + noise[0]).round(2)
     return table.assign(visitors=(table.sales + 5 * noise[1]).round()).sample(frac=1, random_state=0)
 
 
@@ -43,7 +43,7 @@ def test_several_series_are_forecast_from_what_is_known_ahead():
     assert list(pd.read_csv(best.folder / "input/test.csv")) == ["id", "day", "shop", "floor"]
     forecast = pd.read_csv(best.folder / "submission.csv", parse_dates=["day"])
     assert (len(forecast), str(forecast.day.min().date())) == (28, "2024-05-20")
-    expected = forecast.shop.map({"A": 100, "B": 300}) + 10 * forecast.day.dt.dayofweek
+    expected = forecast.shop.map({"A": 100, "B": 300}) + 10 * forecast.day.dt.day_of_week
     assert (forecast.sales - expected).abs().mean() < 5
 
 

@@ -93,11 +93,12 @@ def _named(names: list[str], word: str) -> list[str]:
         return not has_word(name.rpartition("/")[2]), name.count("/"), name[-4:].lower() != ".csv", len(name)
 
     # A folder named train may hold a text file for each row.
-    plausible = (name for name in names if has_word(name.rpartition("/")[2]) or not _is_loose(name))
+    plausible = (name for name in names if has_word(name.rpartition("/")[2]) or not is_loose(name))
     return sorted(filter(has_word, plausible), key=order)
 
 
-def _is_loose(name: str) -> bool:
+def is_loose(name: str) -> bool:
+    """Such a file is often no table at all."""
     return name.lower().endswith((".txt", ".json"))
 
 
@@ -123,7 +124,7 @@ def _joined(features: pd.DataFrame, labels: pd.DataFrame, name: str) -> pd.DataF
 
 
 def _holding_target(listing: Listing, names: list[str], target: str | None, goal: str) -> str:
-    names = [name for name in names if not _is_loose(name)] or names
+    names = [name for name in names if not is_loose(name)] or names
     if len(names) == 1:
         return names[0]
     sizes = {}

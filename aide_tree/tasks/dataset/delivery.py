@@ -14,6 +14,7 @@ import numpy as np
 from aide_tree.files import write_whole
 from aide_tree.render import render
 from aide_tree.tasks.dataset import ensemble
+from aide_tree.tasks.dataset.arrays import runnable
 from aide_tree.tasks.dataset.inputs import Rows
 from aide_tree.tasks.dataset.jobs import Attempt, started
 from aide_tree.tasks.dataset.metrics import Array, Metric
@@ -159,12 +160,14 @@ class Delivery:
         shutil.rmtree(folder, ignore_errors=True)
         if len(weights) > 1:
             folder.mkdir()
-            names = {node_id: f"node_{node_id}.py" for node_id in weights}
-            for node_id, name in names.items():
-                write_whole(folder / name, self._bench.tree.nodes[node_id].code)
-            write_whole(
-                folder / "weights.json", json.dumps({names[n]: weights[n] for n in weights}, indent=2)
-            )
+            members = {}
+            for node_id, weight in weights.items():
+                script = {f"node_{node_id}.py": self._bench.tree.nodes[node_id].code}
+                files = runnable(script, self._rows.question, f"call_{node_id}.py")
+                for name, code in files.items():
+                    write_whole(folder / name, code)
+                members[next(iter(files))] = weight
+            write_whole(folder / "weights.json", json.dumps(members, indent=2))
             write_whole(folder / "run.py", render("ensemble.py.jinja", question=self._rows.question))
 
     def _keep_working(self, working: Path) -> None:

@@ -1,44 +1,22 @@
 """Settling the question: from the user's keys first, then the files, then their words, then a model."""
 
 import re
-from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from aide_tree.config import TaskConfig
 from aide_tree.errors import InputError, did_you_mean, some
-from aide_tree.tasks.dataset import timeline, words
-from aide_tree.tasks.dataset.answers import locate, loosely
+from aide_tree.tasks.dataset import marking, timeline, words
+from aide_tree.tasks.dataset.answers import loosely
 from aide_tree.tasks.dataset.data import Data, spelled_like
 from aide_tree.tasks.dataset.groups import group_column
 from aide_tree.tasks.dataset.metrics import METRICS
-from aide_tree.tasks.dataset.question import Answer, Question
-from aide_tree.tasks.dataset.tables import MISSING, is_numeric, numbers
+from aide_tree.tasks.dataset.question import Question
+from aide_tree.tasks.dataset.tables import MISSING, is_numeric
+from aide_tree.tasks.dataset.wish import Unsettled, Wish
 
 MIN_ROWS = 10
-MAX_CLASSES = 1000
-# With a user's own function, the question gets a built-in metric that is answered in the same shape.
-OWN_ANSWERS, OWN_PROBABILITIES = "<own, on answers>", "<own, on probabilities>"
 _USUAL_TARGETS = ("target", "label", "class", "y", "outcome")
-_USUAL_POSITIVES = ("1", "yes", "y", "positive", "pos")
-
-
-@dataclass(frozen=True)
-class Wish:
-    """What the user wrote."""
-
-    goal: str
-    eval: str
-    description: str
-
-
-class Unsettled(InputError):
-    """The files and the words leave the target or the metric open. A model may be able to tell."""
-
-    def __init__(self, key: str, doubt: str, choices: str) -> None:
-        super().__init__(f"{doubt}. Set task.{key} to one of {choices}.")
-        self.key = key
 
 
 def infer(data: Data, wish: Wish, given: TaskConfig) -> Question:
@@ -55,17 +33,17 @@ def infer(data: Data, wish: Wish, given: TaskConfig) -> Question:
     _require_labels(data, target)
     id_column = _id(data, target, given.id)
     sample = None if data.sample is None else _answer_part(data, data.sample, id_column, target)
-    metric = _metric(data, target, sample, wish, given.metric)
+    metric = marking.choose_metric(data, target, sample, wish, given.metric)
     classes: tuple[str, ...] = ()
     if METRICS[metric].needs != "values":
         data.train[target] = data.train_as_saved[target]  # A label such as 5% is a name, not a number.
-        classes = _classes(data.train[target], metric)
+        classes = marking.find_classes(data.train[target], metric)
     if len(classes) == 2:
-        positive = _positive(data.train[target], sample, wish, given.positive)
+        positive = marking.positive_class(data.train[target], sample, wish, given.positive)
         classes = tuple(sorted(classes, key=positive.__eq__))
     if len(classes) > 2 and metric == "f1":
         metric = "f1_macro"
-    answer, columns = _shape(sample, target, classes, metric)
+    answer, columns = marking.answer_shape(sample, target, classes, metric)
     features = [
         name for name in data.train.columns if name != target and (data.test is None or name in data.test)
     ]
@@ -81,15 +59,11 @@ def infer(data: Data, wish: Wish, given: TaskConfig) -> Question:
             "task.horizon needs evenly spaced times, with one row for each series. Set task.time."
         )
     horizon = 0 if series is None or not time else given.horizon or timeline.horizon(data, time, text)
-    return Question(target, id_column, metric, classes, answer, columns, group, time, series, horizon)
-
-
-def metric_by_name(name: str) -> str:
-    named = [name] if name in METRICS else words.metrics_named(name, ())
-    if len(named) != 1:
-        hint = did_you_mean(name, METRICS) or f" Choose from {', '.join(METRICS)}."
-        raise InputError(f"task.metric: there is no metric {name!r}.{hint}")
-    return named[0]
+    if given.solve and not re.fullmatch(r"frame|\d+(?:x\d+)*", given.solve):
+        raise InputError(f"task.solve must be frame or a shape such as 8x8, not {given.solve!r}.")
+    return Question(
+        target, id_column, metric, classes, answer, columns, group, time, series, horizon, None, given.solve
+    )
 
 
 def _target(data: Data, wish: Wish) -> str:
@@ -184,114 +158,3 @@ def _answer_part(data: Data, sample: pd.DataFrame, id_column: str, target: str) 
     if keys.all():
         raise InputError(f"The sample submission has no column for the predictions, only {some(names)}.")
     return sample.loc[:, ~keys] if keys.any() else sample.iloc[:, int(len(names) > 1) :]
-
-
-def _metric(data: Data, target: str, sample: pd.DataFrame | None, wish: Wish, given: str | None) -> str:
-    labels = data.train[target]
-    numeric = is_numeric(labels)
-    stated = wish.eval or words.sentences_on_scoring(wish.description)
-    named = words.metrics_named(stated, data.train.columns)
-    counts = numeric and (numbers(labels) % 1 == 0).all() and labels.nunique() <= min(10, len(labels) / 4)
-    is_regression = numeric and not counts and not re.search(r"(?i)classif", wish.goal)
-    holds_labels = sample is None or (sample.shape[1] == 1 and set(sample.iloc[:, 0]) <= set(labels))
-    if re.search(r"(?i)probabilit|chance|how likely|likelihood", wish.goal) and labels.nunique() == 2:
-        holds_labels = False
-    usual = "rmse" if is_regression else "accuracy" if holds_labels else "log_loss"
-    if given in (OWN_ANSWERS, OWN_PROBABILITIES):
-        metric = usual if given == OWN_ANSWERS else "log_loss"
-    elif given:
-        metric = metric_by_name(given)
-    elif len(named) == 1:
-        metric = named[0]
-    elif named or wish.eval or re.search(r"(?i)evaluat|metric", stated):
-        choices = f"{', '.join(METRICS)}, or to path.py:function"
-        raise Unsettled("metric", f"Cannot match {stated[:80]!r} to one built-in metric", choices)
-    else:
-        # A goal that wants "high accuracy" for a price is not naming a metric.
-        in_goal = [
-            name
-            for name in words.metrics_named(wish.goal, data.train.columns)
-            if not (is_regression and name in ("accuracy", "precision"))
-        ]
-        if len(in_goal) > 1:
-            raise Unsettled("metric", "Cannot tell the metric from the goal", ", ".join(METRICS))
-        metric = in_goal[0] if in_goal else usual
-    if METRICS[metric].needs != "values":
-        return metric
-    values = numbers(labels)
-    if (bad := ~np.isfinite(values)).any():
-        raise InputError(
-            f"{metric} needs numbers, but {target!r} is {labels[bad].iloc[0]!r} in row {bad.argmax() + 1}. "
-            "Mend the cell, or set task.metric to a metric for classes."
-        )
-    if metric == "rmse_log" and not given and not 0 < values.min() < 100:
-        metric = "rmsle"  # From 100 up the two agree, and at 0 only this one is defined.
-    if values.min() < METRICS[metric].floor or (metric == "mape" and (values == 0).any()):
-        raise InputError(
-            f"{metric} is not defined for all of {target!r}, which has 0 or less. Set task.metric."
-        )
-    return metric
-
-
-def _classes(labels: "pd.Series[str]", metric: str) -> tuple[str, ...]:
-    counts = labels.value_counts()
-    if len(counts) > min(MAX_CLASSES, len(labels) / 2):
-        raise InputError(
-            f"{metric} is a metric for classes, but {labels.name!r} has {len(counts):,} different values in "
-            f"{len(labels):,} rows (the limit is {MAX_CLASSES:,}, or half the rows). "
-            "Set task.target or task.metric."
-        )
-    if len(counts) > 2 and metric in ("precision", "recall"):
-        raise InputError(
-            f"{metric} needs two classes, but there are {len(counts)}. Try task.metric=f1_macro."
-        )
-    numeric = numbers(labels).notna().all()
-    if len(counts) > 2 and metric == "qwk" and not numeric:
-        raise InputError(f"qwk needs to know the order of {some(counts.index)}. Write the labels as numbers.")
-    return tuple(sorted(counts.index, key=float if numeric else str))
-
-
-def _positive(labels: "pd.Series[str]", sample: pd.DataFrame | None, wish: Wish, given: str | None) -> str:
-    classes = sorted(labels.unique())
-    if given and given not in classes:
-        raise InputError(f"task.positive must be one of {some(classes)}, not {given!r}.")
-    text, cue = f"{wish.eval}. {wish.goal}", r"(?:class|label|probability of|is|=)\s*[\"']?"
-    for found in (
-        [given] if given else [],
-        [label for label in classes if sample is not None and list(sample.columns) == [label]],
-        words.labels_mentioned(wish.eval, classes, after=cue),
-        [label for label in classes if loosely(label).lower() in _USUAL_POSITIVES and "2" not in classes],
-        words.labels_mentioned(text, classes, after=cue),
-        [] if is_numeric(labels) else words.labels_mentioned(wish.eval, classes),
-        [] if is_numeric(labels) else words.labels_mentioned(text, classes),
-    ):
-        if len(found) == 1:
-            return str(found[0])
-    return str(max(classes, key=float) if is_numeric(labels) else labels.value_counts().index[-1])
-
-
-def _shape(
-    sample: pd.DataFrame | None, target: str, classes: tuple[str, ...], metric: str
-) -> tuple[Answer, tuple[str, ...]]:
-    needs = METRICS[metric].needs
-    if sample is None:
-        return (
-            _one_column(needs, (target,))
-            if needs in ("values", "labels") or len(classes) == 2
-            else ("probabilities", classes)
-        )
-    names = sample.columns
-    if len(names) == 1 and (needs in ("values", "labels") or len(classes) == 2):
-        return _one_column(needs, (names[0],))
-    for spelled in (names, names.str.replace(r"^[^_]+_", "", regex=True)):  # Such as Status_C for class C.
-        places = locate(spelled, pd.Index(classes, dtype=str))
-        if classes and sorted(places) == list(range(len(classes))):
-            return "probabilities", tuple(names[places.argsort()])
-    wanted = f"a column for each of {some(classes)}" if classes else "one column of numbers"
-    raise InputError(
-        f"{metric} needs {wanted}, but the sample submission has {some(names)}. Mend it, or set task.metric."
-    )
-
-
-def _one_column(needs: str, columns: tuple[str]) -> tuple[Answer, tuple[str, ...]]:
-    return "value" if needs == "values" else "label" if needs == "labels" else "probability", columns

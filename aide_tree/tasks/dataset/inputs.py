@@ -12,6 +12,7 @@ from aide_tree.errors import InputError, some
 from aide_tree.tasks.dataset.answers import as_columns, locate, loosely
 from aide_tree.tasks.dataset.data import Data, spelled_like
 from aide_tree.tasks.dataset.folder import Listing
+from aide_tree.tasks.dataset.media import kind_of
 from aide_tree.tasks.dataset.metrics import Array
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.tables import MISSING, numbers
@@ -53,7 +54,10 @@ class Rows:
             self.table = pd.concat([pd.Series(order + 1, name=key).astype(str), self.table], axis=1)
             self.asked.insert(0, key)
         else:
-            self._hide_order_of_ids(shares_files=bool(data.others))
+            self._hide_order_of_ids(
+                shares_files=any(not kind_of(name) for name in data.others)
+                or bool(data.others and not question.media)
+            )
             if not self.table[key].map(loosely).is_unique and not test.empty:
                 # Both files count from the start, and one test.csv is going to hold rows from each.
                 ids = self.table[key]
@@ -136,7 +140,7 @@ def mirror(shared: Listing, folder: Path, copy: bool) -> dict[str, Path]:
 
 def _submission_form(data: Data, question: Question) -> tuple[pd.DataFrame, Array]:
     """The rows of the submission, as the user spells them, and which predicted row each one takes."""
-    rows, key = data.train if data.test_as_saved is None else data.test_as_saved, question.id
+    rows, key = data.train_as_saved if data.test_as_saved is None else data.test_as_saved, question.id
     in_order = np.arange(len(rows))
     if data.sample is None or data.test is None:
         return pd.DataFrame({key: rows[key] if key in rows else in_order + 1}), in_order

@@ -10,6 +10,7 @@ from typing import Any
 
 from aide_tree.interpreter import Job, Runner
 from aide_tree.tasks.dataset.answers import BadSubmission, read_predictions
+from aide_tree.tasks.dataset.arrays import runnable
 from aide_tree.tasks.dataset.inputs import View
 from aide_tree.tasks.dataset.metrics import Array
 from aide_tree.tasks.dataset.question import Question
@@ -26,7 +27,9 @@ class Attempt:
 
 async def attempt(runner: Runner, job: Job, view: View, question: Question, results: Path) -> Attempt:
     inputs = {**job.inputs, **{f"input/{name}": view.folder / name for name in TAKEN_NAMES}}
-    outcome = await runner.run(dataclasses.replace(job, inputs=inputs, results=results))
+    outcome = await runner.run(
+        dataclasses.replace(job, files=runnable(job.files, question), inputs=inputs, results=results)
+    )
     predictions, error = None, outcome.error
     if not error:
         try:

@@ -11,24 +11,20 @@ from aide_tree.errors import InputError, some
 from aide_tree.files import decode
 from aide_tree.llm import Model, Request
 from aide_tree.render import render
-from aide_tree.tasks.dataset import giveaways, own_metric, preview, side_files, timeline, words
+from aide_tree.tasks.dataset import giveaways, media, own_metric, preview, side_files, timeline, words
 from aide_tree.tasks.dataset.archives import unpack
-from aide_tree.tasks.dataset.data import Data, read_data
+from aide_tree.tasks.dataset.data import Data, is_loose, read_data
 from aide_tree.tasks.dataset.folder import Listing, fingerprint, list_files
-from aide_tree.tasks.dataset.infer import (
-    OWN_ANSWERS,
-    OWN_PROBABILITIES,
-    Unsettled,
-    Wish,
-    infer,
-    metric_by_name,
-)
+from aide_tree.tasks.dataset.infer import infer
 from aide_tree.tasks.dataset.inputs import Rows
+from aide_tree.tasks.dataset.marking import OWN_ANSWERS, OWN_PROBABILITIES, metric_by_name
 from aide_tree.tasks.dataset.metrics import METRICS, Metric
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.referee import DatasetTask
 from aide_tree.tasks.dataset.reported import ReportedTask
 from aide_tree.tasks.dataset.splits import Split, split, usual_count
+from aide_tree.tasks.dataset.tables import TABLE_SUFFIXES
+from aide_tree.tasks.dataset.wish import Unsettled, Wish
 from aide_tree.tasks.task import Task
 from aide_tree.tree import TaskInfo
 
@@ -54,7 +50,11 @@ async def load(
         return await _reported(config, wish, listing, contents, feedback)
 
     text = f"{wish.goal}\n{wish.description}"
-    data = read_data(listing, config.task.target, text)
+    has_table = any(name.lower().endswith(TABLE_SUFFIXES) and not is_loose(name) for name in listing)
+    if not has_table and (data := media.from_class_folders(listing)):
+        config.task.target, config.task.id = "label", "file"
+    else:
+        data = read_data(listing, config.task.target, text)
     function = function or own_metric.function_at(config.task.metric or "")
     given = config.task
     if function:
@@ -64,6 +64,7 @@ async def load(
     config.task.metric = config.task.metric if function else question.metric
     config.task.target = question.target
     conclusion = _conclusion(data, question)
+    data, question = media.disguise(data, question, workspace / "media", secret=contents)
     forecast = bool(config.task.horizon) or timeline.wants_forecast(data, text)
     data, notes = giveaways.withhold(data, question, config.task.keep, forecast)
     rows = Rows(data, question, config.seed)
@@ -74,12 +75,7 @@ async def load(
     notes += withheld
     if lacking := [name for name in rows.train_only if name not in data.unknown]:
         notes.append(f"The test rows lack {some(lacking)}, so the validation rows do too.")
-    setup = (
-        f"{contents} {question} {metric.name} {metric.meaning} {rows.asked} {sorted(shared)}".encode(
-            errors="replace"
-        )
-        + folds.held.tobytes()
-    )
+    setup = ascii([contents, question, metric.name, metric.meaning, rows.asked, sorted(shared)]).encode()
     info = TaskInfo(
         goal=wish.goal or wish.description,
         metric=metric.name,
@@ -88,7 +84,7 @@ async def load(
         unverified="" if config.exec.sandbox else NO_SANDBOX,
         notes=[conclusion, *notes],
         baseline=_baseline(rows, folds, metric),
-        fingerprint=hashlib.sha256(setup).hexdigest(),
+        fingerprint=hashlib.sha256(setup + folds.held.tobytes()).hexdigest(),
     )
     return DatasetTask(config, wish, info, rows, folds, metric, shared)
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from aide_tree.interpreter.runner import Machine
 from aide_tree.render import render
+from aide_tree.tasks.dataset import media
 from aide_tree.tasks.dataset.columns import Column, describe
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.timeline import periods
@@ -25,6 +26,7 @@ _PLANS = {
     "boosted": "Gradient-boosted trees (LightGBM).",
     "catboost": "Boosted symmetric trees (CatBoost).",
     "contrast": "A linear model on n-grams weighted by how well they tell the classes apart.",
+    "convolutions": "A small convolutional network (PyTorch).",
     "deep": "Boosted deep trees.",
     "forest": "A forest of extremely randomised trees.",
     "kernel": "A Gaussian process that learns how much each column matters.",
@@ -33,6 +35,7 @@ _PLANS = {
     "neighbours": "The nearest neighbours, by the columns that matter.",
     "network": "An average of small neural networks.",
     "ngrams": "A linear model on the n-grams of the text, beside the other columns.",
+    "pixels": "A kernel model on the pixels of each picture, shrunk.",
     "randomised": "Boosted trees that split at random thresholds, for a smoother fit.",
     "residual": "A linear model, then boosted trees on what it leaves unexplained.",
     "root": "Small neural networks on the square root of a skewed target.",
@@ -54,6 +57,7 @@ _IMPORTS = (
         "import pandas as": "pd",
         "import": "torch",
         "from catboost import": "CatBoostClassifier CatBoostRegressor",
+        "from PIL import": "Image",
         "from scipy import": "sparse",
         "from scipy.linalg import": "cho_solve cholesky solve_triangular",
         "from scipy.special import": "log_softmax softmax",
@@ -116,7 +120,9 @@ class _Data:
 
     def __init__(self, train: pd.DataFrame, question: Question) -> None:
         self.question, self.rows = question, len(train)
-        columns = describe(train, {question.id, question.target, question.group} - {question.time})
+        columns = describe(
+            train, {question.id, question.target, question.group, media.COLUMN} - {question.time}
+        )
         # A time that is neither a date nor a number can order the rows, but its later values mean nothing.
         used = [c for c in columns if c.name != question.time or c.kind in ("number", "date")]
         self.numbers, self.categories, self.dates, self.texts = (
@@ -262,8 +268,22 @@ def _recipes(data: _Data, machine: Machine) -> list[_Recipe]:
         for name in ("last", "smoothing")
         if data.question.series is not None and not classes
     ]
-    if data.width == len(data.drifting):  # Nothing to learn from, but perhaps the time.
-        return [*forecasts, average, linear("trend", trend=True)] if data.drifting else [average]
+    pictures = [
+        make(
+            name,
+            "images",
+            cost * n,
+            5e-4 * n,
+            listed={},
+            rest="",
+            numbers=[],
+            convolve=name == "convolutions",
+        )
+        for name, cost in (("pixels", 0), ("convolutions", 1.5e-3))
+        if (data.question.media or ("",))[0] == "image" and (not cost or "torch" in machine.packages)
+    ]
+    if data.width == len(data.drifting):  # No column to learn from, but perhaps the time.
+        return [*pictures, *forecasts, average, *([linear("trend", trend=True)] if data.drifting else [])]
 
     def has(library: str) -> bool:
         return library in machine.packages and n >= 200
@@ -282,6 +302,7 @@ def _recipes(data: _Data, machine: Machine) -> list[_Recipe]:
     }
     forest_leaf = max(2, n // 20_000, int(data.clustering / 2))
     choices = [
+        *((recipe, True) for recipe in pictures),
         *((recipe, prose) for recipe in texts),
         (boosted("boosted"), True),
         *((recipe, True) for recipe in forecasts),

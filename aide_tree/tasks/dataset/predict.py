@@ -9,7 +9,7 @@ import pandas as pd
 from aide_tree.errors import InputError, some
 from aide_tree.files import write_whole
 from aide_tree.interpreter import Job, Runner
-from aide_tree.tasks.dataset import ensemble
+from aide_tree.tasks.dataset import ensemble, media
 from aide_tree.tasks.dataset.answers import as_columns, loosely
 from aide_tree.tasks.dataset.data import spelled_like
 from aide_tree.tasks.dataset.inputs import View, write_tables
@@ -37,6 +37,9 @@ async def predict(journal: Journal, rows: pd.DataFrame, runner: Runner, workspac
     train = pd.read_csv(folder / "input" / "train.csv", dtype=str, keep_default_na=False)
     asked = pd.read_csv(folder / "input" / "test.csv", dtype=str, nrows=0)
     rows = spelled_like(rows, asked)
+    files: dict[str, Path] = {}
+    if question.media:
+        rows, files = _with_files(rows, question.media[1])
     if missing := [name for name in asked.columns if name not in rows and name != question.id]:
         raise InputError(f"The rows to predict lack the columns {some(missing)}.")
     test = respell([rows.reindex(columns=asked.columns, fill_value="")])[0]
@@ -53,7 +56,7 @@ async def predict(journal: Journal, rows: pd.DataFrame, runner: Runner, workspac
         if path.name not in TAKEN_NAMES
     }
     timeout, seed = journal.config["exec"]["timeout"], journal.config["seed"]
-    jobs = {key: Job(journal.tree.nodes[key].files, timeout, side, seed=seed) for key in weights}
+    jobs = {key: Job(journal.tree.nodes[key].files, timeout, side | files, seed=seed) for key in weights}
     predictions = {}
     async with started(
         attempt(runner, jobs[key], view, question, workspace / key) for key in jobs
@@ -62,6 +65,20 @@ async def predict(journal: Journal, rows: pd.DataFrame, runner: Runner, workspac
             if (done := await running).predictions is None:
                 raise InputError(f"The script of node {key} fails on these rows: {done.error}")
             predictions[key] = done.predictions
-    naming = [question.id, *([question.time, *question.series] if question.series is not None else [])]
+    naming = [
+        question.id,
+        *(question.media or ())[1:],
+        *([question.time, *question.series] if question.series is not None else []),
+    ]
     named = rows[[name for name in dict.fromkeys(naming) if name in rows]]
     return named.assign(**as_columns(ensemble.blend(predictions, weights), question))
+
+
+def _with_files(rows: pd.DataFrame, column: str) -> tuple[pd.DataFrame, dict[str, Path]]:
+    paths = [Path(cell) for cell in rows.get(column, ())]
+    if not paths or not all(path.is_file() for path in paths):
+        raise InputError(
+            f"Each row needs, in the column {column!r}, the path of a file from the current folder."
+        )
+    files = {f"new_files/{number}{path.suffix}": path.resolve() for number, path in enumerate(paths)}
+    return rows.assign(**{media.COLUMN: list(files)}), {f"input/{name}": path for name, path in files.items()}

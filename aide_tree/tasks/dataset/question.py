@@ -19,3 +19,9 @@ class Question:
     # Set when each period has one row of each series: the columns that tell the series apart, if several.
     series: tuple[str, ...] | None = None
     horizon: int = 0  # Then, how many periods ahead to predict.
+    media: tuple[str, str] | None = (
+        None  # What kind of file each row has, and the user's column that names it.
+    )
+    solve: str | None = (
+        None  # Set when a `solve` function will do: "frame", or the shape of a row, as in "8x8".
+    )

@@ -17,13 +17,13 @@ from aide_tree.render import render
 from aide_tree.tasks.dataset import ensemble, preview
 from aide_tree.tasks.dataset.delivery import Delivery
 from aide_tree.tasks.dataset.folder import Listing
-from aide_tree.tasks.dataset.infer import Wish
 from aide_tree.tasks.dataset.inputs import Rows, View, mirror
 from aide_tree.tasks.dataset.jobs import Attempt, attempt, started
 from aide_tree.tasks.dataset.metrics import Array, Metric
 from aide_tree.tasks.dataset.portfolio import portfolio
 from aide_tree.tasks.dataset.predict import save_question
 from aide_tree.tasks.dataset.splits import Split
+from aide_tree.tasks.dataset.wish import Wish
 from aide_tree.tasks.task import Bench
 from aide_tree.tree import Evaluation, Files, Move, Node, Proposal, Result, TaskInfo
 

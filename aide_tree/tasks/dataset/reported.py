@@ -10,8 +10,8 @@ from aide_tree.llm import Model, Request
 from aide_tree.render import render
 from aide_tree.tasks.dataset import preview
 from aide_tree.tasks.dataset.folder import Listing
-from aide_tree.tasks.dataset.infer import Wish
 from aide_tree.tasks.dataset.inputs import mirror
+from aide_tree.tasks.dataset.wish import Wish
 from aide_tree.tasks.task import Bench
 from aide_tree.tree import Evaluation, Files, Move, Node, Proposal, Result, Score, TaskInfo
 

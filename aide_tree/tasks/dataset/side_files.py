@@ -1,7 +1,6 @@
 """Which of the user's other files a script may read. A file that may hold the labels is withheld."""
 
 import fnmatch
-import mimetypes
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ import pandas as pd
 
 from aide_tree.errors import InputError, some
 from aide_tree.files import decode
+from aide_tree.tasks.dataset import media
 from aide_tree.tasks.dataset.answers import loosely
 from aide_tree.tasks.dataset.folder import Listing
 from aide_tree.tasks.dataset.question import Question
@@ -29,13 +29,8 @@ def screen(
     labels, shared, withheld = _Labels(train, question), {}, defaultdict(list)
     for name, path in others.items():
         kept = any(fnmatch.fnmatch(name, pattern) or name.startswith(f"{pattern}/") for pattern in keep)
-        if (
-            reason := "would hide one of ours"
-            if name in TAKEN_NAMES
-            else ""
-            if kept
-            else labels.risk(name, path)
-        ):
+        risk = "" if kept else labels.risk(name, path)
+        if reason := "would hide one of ours" if name in TAKEN_NAMES else risk:
             withheld[reason].append(name)
         else:
             shared[name] = path
@@ -61,9 +56,11 @@ class _Labels:
 
     def risk(self, name: str, path: Path) -> str:
         """Why the file must be withheld, or ""."""
+        if name.startswith(f"{media.FOLDER}/") and self.question.media:
+            return ""
         if "/" in name and self._in_path(name):
             return "has a label in its path"
-        if (mimetypes.guess_type(name)[0] or "").startswith(("image/", "audio/", "video/")):
+        if media.kind_of(name):
             return ""
         if name.lower().endswith((".csv", ".tsv", ".jsonl", ".parquet")):
             try:

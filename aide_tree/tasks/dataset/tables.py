@@ -9,6 +9,7 @@ import re
 import statistics
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import clevercsv
 import numpy as np
@@ -34,6 +35,16 @@ def read_table(path: Path) -> pd.DataFrame:
         reason = " ".join(str(problem).split()).removeprefix("Error tokenizing data. C error: ")
         raise InputError(f"Cannot read {path.name} as a table: {reason[:200]}") from None
     return _trimmed(table, path.name)
+
+
+def as_table(rows: Any) -> pd.DataFrame:
+    """A DataFrame as it is, or anything array-like with each row flattened into x0, x1 and so on."""
+    if isinstance(rows, pd.DataFrame):
+        return rows.rename(columns=str).reset_index(drop=True)
+    array = np.asarray(rows.toarray() if hasattr(rows, "toarray") else rows)
+    if not array.ndim or not array.size:
+        raise InputError("Expected an array or a DataFrame with at least one row.")
+    return pd.DataFrame(array.reshape(len(array), -1)).add_prefix("x")
 
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:
@@ -91,11 +102,9 @@ def _from_array(path: Path) -> pd.DataFrame:
     array = np.load(path, allow_pickle=False)
     if array.dtype.names:
         return as_text(pd.DataFrame(array))
-    rows = array.reshape(len(array), -1)
-    is_labels = rows.shape[1] == 1 and "x" not in re.split(r"[\W_]", path.stem.lower())
-    return as_text(
-        pd.DataFrame(rows, columns=["target"] if is_labels else [f"x{n}" for n in range(rows.shape[1])])
-    )
+    table = as_table(array)
+    is_labels = table.shape[1] == 1 and "x" not in re.split(r"[\W_]", path.stem.lower())
+    return as_text(table.set_axis(["target"], axis=1) if is_labels else table)
 
 
 _BINARY_READERS = {".xlsx": _from_workbook, ".parquet": _from_parquet, ".npy": _from_array}
@@ -123,18 +132,20 @@ def _from_delimited(text: str) -> pd.DataFrame:
     else:
         separator = _separator(text)
     csv.field_size_limit(2**31 - 1)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    content = text.encode()  # A StringIO would take four bytes for each character.
+    reader = csv.reader(map(bytes.decode, io.BytesIO(content)), delimiter=separator, skipinitialspace=True)
     head = [(reader.line_num, row) for row in itertools.islice(reader, 100)]
     widths = [max((at + 1 for at, cell in enumerate(row) if cell.strip()), default=0) for _, row in head]
     # Title rows are narrower than the table under them.
     usual = max(statistics.multimode(width for width in widths if width) or [0])
     first = next(at for at, width in enumerate(widths) if width >= usual)
     last_header_line, header = head[first]
-    # Blank lines stand in for the header, so that pandas counts lines as an editor does.
-    body = "\n" * last_header_line + "".join(text.split("\n", last_header_line)[last_header_line:])
+    body = io.BytesIO(content)
+    for _ in range(last_header_line):
+        body.readline()
     width = max(len(row) for _, row in head[first:])
     table = pd.read_csv(
-        io.StringIO(body),
+        body,
         sep=separator,
         names=list(range(width)),
         dtype=str,

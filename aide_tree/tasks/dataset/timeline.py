@@ -143,7 +143,7 @@ def _next_moments(column: "pd.Series[str]", count: int) -> list[str]:
     if (times := dates(column)) is None:
         return [f"{numbers(column).max() + gap * step:.15g}" for step in range(1, count + 1)]
     seen = pd.DatetimeIndex(times.unique()).sort_values()
-    working_days = gap == 86_400 and seen.dayofweek.max() < 5
+    working_days = gap == 86_400 and seen.day_of_week.max() < 5
     step = "B" if working_days else pd.infer_freq(seen[-MIN_SERIES_LENGTH:]) or pd.Timedelta(seconds=gap)
     coming = pd.date_range(seen[-1], periods=count + 1, freq=step)[1:]
     return [text[: min(len(column.iloc[0]), 19)] for text in coming.strftime("%Y-%m-%d %H:%M:%S")]

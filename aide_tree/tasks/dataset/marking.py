@@ -1,0 +1,143 @@
+"""Settling how answers are marked: the metric, the classes, and the shape of a submission."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from aide_tree.errors import InputError, did_you_mean, some
+from aide_tree.tasks.dataset import words
+from aide_tree.tasks.dataset.answers import locate, loosely
+from aide_tree.tasks.dataset.data import Data
+from aide_tree.tasks.dataset.metrics import METRICS
+from aide_tree.tasks.dataset.question import Answer
+from aide_tree.tasks.dataset.tables import is_numeric, numbers
+from aide_tree.tasks.dataset.wish import Unsettled, Wish
+
+MAX_CLASSES = 1000
+# With a user's own function, the question gets a built-in metric that is answered in the same shape.
+OWN_ANSWERS, OWN_PROBABILITIES = "<own, on answers>", "<own, on probabilities>"
+_USUAL_POSITIVES = ("1", "yes", "y", "positive", "pos")
+
+
+def metric_by_name(name: str) -> str:
+    named = [name] if name in METRICS else words.metrics_named(name, ())
+    if len(named) != 1:
+        hint = did_you_mean(name, METRICS) or f" Choose from {', '.join(METRICS)}."
+        raise InputError(f"task.metric: there is no metric {name!r}.{hint}")
+    return named[0]
+
+
+def choose_metric(data: Data, target: str, sample: pd.DataFrame | None, wish: Wish, given: str | None) -> str:
+    labels = data.train[target]
+    numeric = is_numeric(labels)
+    stated = wish.eval or words.sentences_on_scoring(wish.description)
+    named = words.metrics_named(stated, data.train.columns)
+    counts = numeric and (numbers(labels) % 1 == 0).all() and labels.nunique() <= min(10, len(labels) / 4)
+    is_regression = (
+        numeric and not counts and not re.search(r"(?i)classif|class folders", wish.goal + data.name)
+    )
+    holds_labels = sample is None or (sample.shape[1] == 1 and set(sample.iloc[:, 0]) <= set(labels))
+    if re.search(r"(?i)probabilit|chance|how likely|likelihood", wish.goal) and labels.nunique() == 2:
+        holds_labels = False
+    usual = "rmse" if is_regression else "accuracy" if holds_labels else "log_loss"
+    if given in (OWN_ANSWERS, OWN_PROBABILITIES):
+        metric = usual if given == OWN_ANSWERS else "log_loss"
+    elif given:
+        metric = metric_by_name(given)
+    elif len(named) == 1:
+        metric = named[0]
+    elif named or wish.eval or re.search(r"(?i)evaluat|metric", stated):
+        choices = f"{', '.join(METRICS)}, or to path.py:function"
+        raise Unsettled("metric", f"Cannot match {stated[:80]!r} to one built-in metric", choices)
+    else:
+        # A goal that wants "high accuracy" for a price is not naming a metric.
+        in_goal = [
+            name
+            for name in words.metrics_named(wish.goal, data.train.columns)
+            if not (is_regression and name in ("accuracy", "precision"))
+        ]
+        if len(in_goal) > 1:
+            raise Unsettled("metric", "Cannot tell the metric from the goal", ", ".join(METRICS))
+        metric = in_goal[0] if in_goal else usual
+    if METRICS[metric].needs != "values":
+        return metric
+    values = numbers(labels)
+    if (bad := ~np.isfinite(values)).any():
+        raise InputError(
+            f"{metric} needs numbers, but {target!r} is {labels[bad].iloc[0]!r} in row {bad.argmax() + 1}. "
+            "Mend the cell, or set task.metric to a metric for classes."
+        )
+    if metric == "rmse_log" and not given and not 0 < values.min() < 100:
+        metric = "rmsle"  # From 100 up the two agree, and at 0 only this one is defined.
+    if values.min() < METRICS[metric].floor or (metric == "mape" and (values == 0).any()):
+        raise InputError(
+            f"{metric} is not defined for all of {target!r}, which has 0 or less. Set task.metric."
+        )
+    return metric
+
+
+def find_classes(labels: "pd.Series[str]", metric: str) -> tuple[str, ...]:
+    counts = labels.value_counts()
+    if len(counts) > min(MAX_CLASSES, len(labels) / 2):
+        raise InputError(
+            f"{metric} is a metric for classes, but {labels.name!r} has {len(counts):,} different values in "
+            f"{len(labels):,} rows (the limit is {MAX_CLASSES:,}, or half the rows). "
+            "Set task.target or task.metric."
+        )
+    if len(counts) > 2 and metric in ("precision", "recall"):
+        raise InputError(
+            f"{metric} needs two classes, but there are {len(counts)}. Try task.metric=f1_macro."
+        )
+    numeric = numbers(labels).notna().all()
+    if len(counts) > 2 and metric == "qwk" and not numeric:
+        raise InputError(f"qwk needs to know the order of {some(counts.index)}. Write the labels as numbers.")
+    return tuple(sorted(counts.index, key=float if numeric else str))
+
+
+def positive_class(
+    labels: "pd.Series[str]", sample: pd.DataFrame | None, wish: Wish, given: str | None
+) -> str:
+    classes = sorted(labels.unique())
+    if given and given not in classes:
+        raise InputError(f"task.positive must be one of {some(classes)}, not {given!r}.")
+    text, cue = f"{wish.eval}. {wish.goal}", r"(?:class|label|probability of|is|=)\s*[\"']?"
+    for found in (
+        [given] if given else [],
+        [label for label in classes if sample is not None and list(sample.columns) == [label]],
+        words.labels_mentioned(wish.eval, classes, after=cue),
+        [label for label in classes if loosely(label).lower() in _USUAL_POSITIVES and "2" not in classes],
+        words.labels_mentioned(text, classes, after=cue),
+        [] if is_numeric(labels) else words.labels_mentioned(wish.eval, classes),
+        [] if is_numeric(labels) else words.labels_mentioned(text, classes),
+    ):
+        if len(found) == 1:
+            return str(found[0])
+    return str(max(classes, key=float) if is_numeric(labels) else labels.value_counts().index[-1])
+
+
+def answer_shape(
+    sample: pd.DataFrame | None, target: str, classes: tuple[str, ...], metric: str
+) -> tuple[Answer, tuple[str, ...]]:
+    needs = METRICS[metric].needs
+    if sample is None:
+        return (
+            _one_column(needs, (target,))
+            if needs in ("values", "labels") or len(classes) == 2
+            else ("probabilities", classes)
+        )
+    names = sample.columns
+    if len(names) == 1 and (needs in ("values", "labels") or len(classes) == 2):
+        return _one_column(needs, (names[0],))
+    for spelled in (names, names.str.replace(r"^[^_]+_", "", regex=True)):  # Such as Status_C for class C.
+        places = locate(spelled, pd.Index(classes, dtype=str))
+        if classes and sorted(places) == list(range(len(classes))):
+            return "probabilities", tuple(names[places.argsort()])
+    wanted = f"a column for each of {some(classes)}" if classes else "one column of numbers"
+    raise InputError(
+        f"{metric} needs {wanted}, but the sample submission has {some(names)}. Mend it, or set task.metric."
+    )
+
+
+def _one_column(needs: str, columns: tuple[str]) -> tuple[Answer, tuple[str, ...]]:
+    return "value" if needs == "values" else "label" if needs == "labels" else "probability", columns

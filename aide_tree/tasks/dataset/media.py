@@ -1,0 +1,104 @@
+"""Images and sounds, one for each row, shown to scripts under names that say nothing."""
+
+import dataclasses
+import hashlib
+import mimetypes
+import shutil
+from collections import Counter
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+
+from aide_tree.errors import InputError, some
+from aide_tree.tasks.dataset.data import Data
+from aide_tree.tasks.dataset.folder import Listing
+from aide_tree.tasks.dataset.question import Question
+
+FOLDER, COLUMN = "row_files", "row_file"
+
+
+def kind_of(name: str) -> str:
+    """One of image, audio and video, or "" for any other file."""
+    kind = (mimetypes.guess_type(f"file{PurePosixPath(name).suffix}")[0] or "").partition("/")[0]
+    return kind if kind in ("image", "audio", "video") else ""
+
+
+def from_class_folders(listing: Listing) -> Data | None:
+    """A table for files that lie in one folder for each class. Those under `test` are the rows to predict."""
+    paths = [PurePosixPath(name) for name in listing if kind_of(name)]
+    is_test = [any(part.lower() in ("test", "testing") for part in path.parent.parts) for path in paths]
+    files = pd.DataFrame(
+        {"file": list(map(str, paths)), "label": [path.parent.name for path in paths]}, dtype=str
+    )
+    train = (
+        files[[not one for one in is_test]].query("label != ''").reset_index(drop=True) if paths else files
+    )
+    if train["label"].nunique() < 2:
+        return None
+    test = files.loc[is_test, ["file"]].reset_index(drop=True) if any(is_test) else None
+    return Data("the class folders", train, test, train.copy(), test, None, listing)
+
+
+def disguise(data: Data, question: Question, folder: Path, secret: str) -> tuple[Data, Question]:
+    """If a column names such files, copy them to `folder`, and give each row its copy in a new column."""
+    index = _index([name for name in data.others if kind_of(name)])
+    listing = (
+        name for name, cells in data.train.items() if index and cells[:200].isin(index.keys()).mean() > 0.9
+    )
+    if (column := next((str(name) for name in listing if name != question.target), None)) is None:
+        return data, question
+    tables = {"train": data.train, "test": data.test}
+    aliases: dict[str, str] = {}
+    for role, table in tables.items():
+        if table is None or column not in table:
+            continue
+        files = [_choose(index.get(cell, []), role) for cell in table[column]]
+        if lost := [cell for cell, file in zip(table[column], files, strict=True) if not file]:
+            raise InputError(f"{column!r} names files that are missing or in two places: {some(lost)}.")
+        aliases |= {file: _alias(file, secret) for file in files}
+        table = table.assign(**{COLUMN: [aliases[file] for file in files]})
+        # A name such as cat/7.jpg is the label. An id stays only for side tables, and if it is harmless.
+        if column != question.id:
+            table = table.drop(columns=column)
+        elif all(map(kind_of, data.others)) or _tells_label(data.train[column], data.train[question.target]):
+            table[column] = [PurePosixPath(aliases[file]).stem for file in files]
+        tables[role] = table
+
+    others = {name: path for name, path in data.others.items() if name not in aliases}
+    (folder / FOLDER).mkdir(parents=True)
+    # Copies, made in the order of their new names: a link would keep the original's date and inode number.
+    for file in sorted(aliases, key=aliases.__getitem__):
+        others[aliases[file]] = Path(shutil.copyfile(data.others[file], folder / aliases[file]))
+    kind = Counter(map(kind_of, aliases)).most_common(1)[0][0]
+    assert tables["train"] is not None
+    disguised = dataclasses.replace(data, train=tables["train"], test=tables["test"], others=others)
+    return disguised, dataclasses.replace(question, media=(kind, column))
+
+
+def _index(names: list[str]) -> dict[str, list[str]]:
+    """The files by each way in which a table might name them: any tail of the path, suffix or not."""
+    index: dict[str, list[str]] = {}
+    for name in names:
+        parts = name.split("/")
+        for tail in ("/".join(parts[start:]) for start in range(len(parts))):
+            for spelling in {tail, f"./{tail}", tail.replace("/", "\\"), tail.rpartition(".")[0]}:
+                index.setdefault(spelling, []).append(name)
+    return index
+
+
+def _choose(files: list[str], role: str) -> str:
+    """train/1.png and test/1.png are both called 1.png."""
+    files = [file for file in files if len(files) == 1 or role in file.lower().rpartition("/")[0]]
+    return files[0] if len(files) == 1 else ""
+
+
+def _alias(name: str, secret: str) -> str:
+    """Without the secret, a script could try likely paths until one gave the same name."""
+    digest = hashlib.sha256((secret + name).encode(errors="replace")).hexdigest()[:16]
+    return f"{FOLDER}/{digest}{PurePosixPath(name).suffix.lower()}"
+
+
+def _tells_label(ids: "pd.Series[str]", labels: "pd.Series[str]") -> bool:
+    return sum(label.lower() in name.lower() for name, label in zip(ids, labels, strict=True)) > 0.9 * len(
+        ids
+    )
