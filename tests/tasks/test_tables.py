@@ -89,3 +89,15 @@ def test_a_workbook_and_a_parquet_file_read_like_the_clean_one():
 def test_a_damaged_binary_file_says_so(name):
     with pytest.raises(InputError, match=f"Cannot read {name}"):
         read(b"id,price\n1,2\n", name)
+
+
+def test_a_table_too_large_for_memory_is_refused_unread():
+    with Path("huge.csv").open("wb") as file:
+        file.truncate(1 << 40)
+    with pytest.raises(InputError, match="memory allows a table of"):
+        read_table(Path("huge.csv"))
+
+
+def test_dots_are_thousands_only_where_the_file_has_decimal_commas():
+    assert read(b"a;b\n1.200;0,5\n13.500;2\n").a.tolist() == ["1200", "13500"]
+    assert read(b"a;b\n1.200;5\n13.500;2\n").a.tolist() == ["1.200", "13.500"]

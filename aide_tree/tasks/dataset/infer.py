@@ -108,7 +108,7 @@ def _target(data: Data, wish: Wish) -> str:
 def _require_labels(data: Data, target: str) -> None:
     labels = data.train[target]
     # Among words, NA may be a label, such as North America. Among numbers, or yes and no, it is a gap.
-    spellings = {loosely(label).lower() for label in labels.unique() if label not in MISSING}
+    spellings = {loosely(label).lower() for label in labels.unique()[:20] if label not in MISSING}
     has_gaps = is_numeric(labels) or spellings in ({"yes", "no"}, {"y", "n"}, {"0", "1"})
     missing = labels.isin(MISSING if has_gaps else ("", "NaN", "nan", "#N/A", "<NA>"))
     if missing.any():

@@ -35,9 +35,11 @@ def respell(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
             continue
         if (dates := _iso_dates(name, cells)) is not None:
             spellings[name] = dates
+        elif (plain := _plain_marks(cells)) is not None:
+            numeric[name] = cells[:0], plain
         elif _all_match(cells, _MARKED):
             bare = cells.str.translate(_SIGNS)
-            if marks := {mark for mark, pattern in _NUMBER_WITH.items() if _all_match(bare, pattern)}:
+            if marks := _decimal_marks(bare):
                 numeric[name] = bare, marks
     # 1,234 and 1.234 can be read either way; the columns that cannot show which way these files mean.
     shown = {mark for _, marks in numeric.values() if len(marks) == 1 for mark in marks}
@@ -68,8 +70,21 @@ def dates(column: "pd.Series[str]") -> "pd.Series[pd.Timestamp] | None":
     return times if times.count() == len(present) else None
 
 
+def _plain_marks(cells: "pd.Series[str]") -> set[str] | None:
+    """A short cut for most columns, which need no change: whole numbers, or what can only be decimals."""
+    text = "".join(cells.tolist())
+    if re.search(r"[^\d.eE+-]", text):
+        return None
+    marks = _decimal_marks(cells[:100])
+    return marks if marks == {"."} or "." not in text else None
+
+
+def _decimal_marks(cells: "pd.Series[str]") -> set[str]:
+    return {mark for mark, pattern in _NUMBER_WITH.items() if _all_match(cells, pattern)}
+
+
 def _all_match(cells: "pd.Series[str]", pattern: str | re.Pattern[str]) -> bool:
-    return all(map(re.compile(pattern).fullmatch, cells))
+    return all(map(re.compile(pattern).fullmatch, cells.tolist()))
 
 
 def _iso_dates(name: str, cells: "pd.Series[str]") -> "pd.Series[str] | None":

@@ -17,16 +17,23 @@ import pandas as pd
 
 from aide_tree.errors import InputError, some
 from aide_tree.files import decode
+from aide_tree.interpreter.resources import measure
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".npy")
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>", "?", "-")
+BYTES_IN_MEMORY = 25  # For each byte of a file, while its cells are held as text.
 _SEPARATORS = ",;\t|"
 
 
 def read_table(path: Path) -> pd.DataFrame:
     """Every cell is a string, and "" when empty. Raises InputError for what is not a table."""
-    suffix = path.suffix.lower()
+    suffix, size, limit = path.suffix.lower(), path.stat().st_size, measure().memory // BYTES_IN_MEMORY
+    if size > limit:
+        raise InputError(
+            f"{path.name} has {size / 1e6:,.0f} MB, and this machine's memory allows a table of "
+            f"{limit / 1e6:,.0f} MB. Use a sample of its rows."
+        )
     try:
         table = _BINARY_READERS[suffix](path) if suffix in _BINARY_READERS else _from_text(path)
     except (InputError, MemoryError):
