@@ -64,6 +64,7 @@ class TaskConfig:
     positive: str | None = None
     group: str | None = None
     time: str | None = None
+    weight: str | None = None
     horizon: int | None = None
     solve: str | None = None
     scoring: str = "referee"

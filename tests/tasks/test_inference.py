@@ -107,7 +107,7 @@ def test_an_open_target_names_the_key(answer):
 def test_an_unknown_metric_is_never_swapped_for_a_near_one():
     kaggle_folder()
     with pytest.raises(InputError, match=r"Set task\.metric"):
-        load_task(eval="MAE weighted by size")
+        load_task(eval="MAE weighted by size squared")
 
 
 @pytest.mark.parametrize(("scale", "metric"), [(1, "rmsle"), (1e-5, "rmse_log")])
@@ -201,3 +201,9 @@ def test_the_metric_when_none_is_given(classes, goal, metric):
 def test_labels_that_look_like_numbers_keep_their_spelling():
     kaggle_folder(houses().assign(price=["5%", "10%"] * 100))
     assert set(load_task(eval="accuracy")[1].classes) == {"5%", "10%"}
+
+
+def test_the_text_example_needs_no_keys():
+    folder = Path(__file__).parents[2] / "example_tasks" / "artwork_years"
+    _, question = load_task(folder, goal="Predict the year in which each work was made", eval="MAE")
+    assert (question.target, question.metric, question.time) == ("year", "mae", None)

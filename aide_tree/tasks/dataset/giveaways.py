@@ -16,10 +16,20 @@ SHIFTS = (*range(-7, 0), *range(1, 32), 48, 52, 168, 364, 365)
 _HOW_TO_KEEP = "List a column in task.keep to let scripts use it."
 
 
-def withhold(data: Data, question: Question, keep: list[str], forecast: bool) -> tuple[Data, list[str]]:
+def withhold(
+    data: Data, question: Question, keep: list[str], forecast: bool, weight: str | None
+) -> tuple[Data, list[str]]:
     """The data as scripts may see it, and notes on what changed."""
     train, notes = data.train, []
-    needed = {question.target, question.id, question.time, question.group, *(question.series or ()), *keep}
+    needed = {
+        question.target,
+        question.id,
+        question.time,
+        question.group,
+        weight,
+        *(question.series or ()),
+        *keep,
+    }
     features = [name for name in train.columns if name not in needed]
     sample = train.sample(min(len(train), SAMPLE_ROWS), random_state=0)
     asked = [name for name in features if data.test is None or name in data.test]

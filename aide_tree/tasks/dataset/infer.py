@@ -20,9 +20,9 @@ _USUAL_TARGETS = ("target", "label", "class", "y", "outcome")
 
 
 def infer(data: Data, wish: Wish, given: TaskConfig) -> Question:
-    for key in ("target", "id", "group", "time"):
+    for key in ("target", "id", "group", "time", "weight"):
         name = getattr(given, key)
-        if name and name not in data.train and (key, name) not in (("group", "none"), ("time", "none")):
+        if name and name not in data.train and (name != "none" or key in ("target", "id")):
             hint = did_you_mean(name, data.train.columns) or f" It has {some(data.train.columns, 10)}."
             raise InputError(f"task.{key}: {data.name} has no column {name!r}.{hint}")
     if len(data.train) < MIN_ROWS:

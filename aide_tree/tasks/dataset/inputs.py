@@ -16,6 +16,7 @@ from aide_tree.tasks.dataset.media import kind_of
 from aide_tree.tasks.dataset.metrics import Array
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.tables import MISSING, numbers
+from aide_tree.tasks.dataset.weights import with_weights
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ class View:
 class Rows:
     """The labelled rows followed by the test rows, numbered together."""
 
-    def __init__(self, data: Data, question: Question, seed: int) -> None:
-        self.question, self._seed = question, seed
+    def __init__(self, data: Data, question: Question, seed: int, weight: str | None) -> None:
+        self.question, self._seed, self._weight = question, seed, weight
         train, test, key = data.train, data.test, question.id
         if test is None:
             test = train.iloc[:0]
@@ -90,6 +91,11 @@ class Rows:
 
     @property
     def truth(self) -> Array:
+        """What a metric compares predictions with."""
+        return with_weights(self.labels, self.train[self._weight]) if self._weight else self.labels
+
+    @property
+    def labels(self) -> Array:
         labels, classes = self.train[self.question.target], self.question.classes
         return pd.Index(classes).get_indexer(pd.Index(labels)) if classes else numbers(labels).to_numpy()
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import re
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,16 @@ from aide_tree.errors import InputError, some
 from aide_tree.files import decode
 from aide_tree.llm import Model, Request
 from aide_tree.render import render
-from aide_tree.tasks.dataset import giveaways, media, own_metric, preview, side_files, timeline, words
+from aide_tree.tasks.dataset import (
+    giveaways,
+    media,
+    own_metric,
+    preview,
+    side_files,
+    timeline,
+    weights,
+    words,
+)
 from aide_tree.tasks.dataset.archives import unpack
 from aide_tree.tasks.dataset.data import Data, is_loose, read_data
 from aide_tree.tasks.dataset.folder import Listing, fingerprint, list_files
@@ -60,17 +70,28 @@ async def load(
     if function:
         kind = OWN_PROBABILITIES if own_metric.wants_probabilities(function) else OWN_ANSWERS
         given = dataclasses.replace(given, metric=kind)
-    question = await _question(data, wish, given, feedback)
+    named, wording = weights.weight_column(data.train.columns, wish.eval)
+    weight = config.task.weight or (None if function else named)
+    wording = (
+        re.sub(r"(?i)\bweighted\b(?! (?:f.?1|kappa))", "", wording)
+        if weight not in (None, "none")
+        else wish.eval
+    )
+    question = await _question(data, dataclasses.replace(wish, eval=wording), given, feedback)
     config.task.metric = config.task.metric if function else question.metric
     config.task.target = question.target
     conclusion = _conclusion(data, question)
     data, question = media.disguise(data, question, workspace / "media", secret=contents)
     forecast = bool(config.task.horizon) or timeline.wants_forecast(data, text)
-    data, notes = giveaways.withhold(data, question, config.task.keep, forecast)
-    rows = Rows(data, question, config.seed)
-    metric = own_metric.as_metric(function, question, rows.truth) if function else METRICS[question.metric]
+    data, notes = giveaways.withhold(data, question, config.task.keep, forecast, weight)
+    if weight := None if weight == "none" else weight:
+        data = dataclasses.replace(data, unknown=[*data.unknown, weight])  # Weights often follow the label.
+        notes.append(f"Each row counts as much as its {weight!r} says.")
+    rows = Rows(data, question, config.seed, weight)
+    metric = own_metric.as_metric(function, question, rows.labels) if function else METRICS[question.metric]
+    metric = weights.weighted(metric, weight, len(question.classes)) if weight else metric
     count = config.agent.k_fold_validation or usual_count(rows.train, question)
-    folds = split(rows.train, question, rows.truth, count, config.seed)
+    folds = split(rows.train, question, rows.labels, count, config.seed)
     shared, withheld = side_files.screen(data.others, data.train, question, config.task.keep)
     notes += withheld
     if lacking := [name for name in rows.train_only if name not in data.unknown]:

@@ -44,7 +44,7 @@ class Metric:
 
     def smooth_loss(self, truth: Array, predictions: Array) -> float:
         """What to fit ensemble weights to. Counts and ranks move in steps, and weights overfit those."""
-        if self.needs in ("labels", "ranking"):
+        if self.needs in ("labels", "ranking") and truth.ndim == 1:
             return float(_squared_miss(truth, predictions))
         return self(truth, predictions) * (-1 if self.maximize else 1)
 
