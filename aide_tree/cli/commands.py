@@ -98,5 +98,5 @@ def _predict(arguments: Arguments) -> int:
         raise InputError(
             f"Cannot write {arguments.out}: name a file, other than the input, in a folder that exists."
         )
-    write_whole(out, predict(Path(arguments.run), read_table(file)).to_csv(index=False))
+    write_whole(out, predict(Path(arguments.run), read_table(file), as_saved=True).to_csv(index=False))
     return 0

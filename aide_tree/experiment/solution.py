@@ -36,14 +36,14 @@ class Solution:
 
         if (frame := as_table(rows)).empty:
             raise InputError("There are no rows to predict.")
-        answers = predict(self.folder, as_text(frame))
+        answers = predict(self.folder, as_text(frame), as_saved=False)
         answers.index = rows.index if hasattr(rows, "columns") else frame.index
         return answers.assign(
             **{name: typed(answers[name]) for name in answers.select_dtypes(exclude="number").columns}
         )
 
 
-def predict(run: Path, rows: "pd.DataFrame") -> "pd.DataFrame":
+def predict(run: Path, rows: "pd.DataFrame", as_saved: bool) -> "pd.DataFrame":
     from aide_tree.tasks.dataset import predict as dataset
 
     journal = Journal.read(run.absolute())
@@ -55,6 +55,6 @@ def predict(run: Path, rows: "pd.DataFrame") -> "pd.DataFrame":
             runner = Parts().runner(config, workspace)
             stack.push_async_callback(runner.close)
             await runner.start()
-            return await dataset.predict(journal, rows, runner, workspace)
+            return await dataset.predict(journal, rows, as_saved, runner, workspace)
 
     return block_on(in_sandbox())

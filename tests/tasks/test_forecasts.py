@@ -1,11 +1,12 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from support import aide, houses, kaggle_folder, load_task, nodes, script, search
 
-from aide_tree import Experiment
+from aide_tree import Experiment, InputError
 
 
 def shops(days=140):
@@ -93,3 +94,89 @@ def test_single_events_keep_their_columns():
     houses().assign(built=days).to_csv("houses.csv", index=False)
     journal = search(script(), data="houses.csv", goal="Predict the price next year")
     assert (nodes(journal)[0].status, journal.task.baseline) == ("ok", {})
+
+
+def daily(**columns):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({name: rng.normal(size=100).round(3) for name in ("sales", "ads")})
+    return table.assign(**{"date": pd.date_range("2024-01-01", periods=100), **columns})
+
+
+@pytest.mark.parametrize(
+    ("goal", "columns"),
+    [
+        ("Predict sales from ads, to guide future campaigns", {}),
+        ("Predict sales with the weather forecast", {}),
+        ("Forecast sales from ads", {}),
+        ("Predict sales", {"high_temp": range(100), "low_temp": range(100), "close_hour": 5}),
+        ("Predict RainTomorrow", {"RainTomorrow": ["Yes", "No", "No", "No"] * 25}),
+        ("Forecast next_sales", {"next_sales": np.sin(range(100))}),
+    ],
+)
+def test_a_dated_table_that_is_no_pure_forecast_keeps_its_columns(goal, columns):
+    daily(**columns).to_csv("days.csv", index=False)
+    task, question = load_task("days.csv", goal=goal)
+    assert question.horizon == 0
+    assert not any("not known ahead" in note for note in task.info.notes)
+
+
+@pytest.mark.parametrize(
+    ("dates", "ahead", "horizon", "first"),
+    [
+        (pd.bdate_range(end="2024-05-03", periods=100), "2 weeks", 10, "2024-05-06"),
+        (pd.bdate_range(end="2024-05-03", periods=100), "5 trading days", 5, "2024-05-06"),
+        (pd.date_range(end="2023-12-01", periods=101, freq="MS").delete(97), "3 months", 3, "2024-01-01"),
+        (
+            pd.date_range(end="2023-12-01", periods=100, freq="MS").strftime("%b %Y"),
+            "36 months",
+            36,
+            "2024-01-01",
+        ),
+        (pd.period_range(end="2023Q4", periods=100, freq="Q"), "year", 4, "2024-01-01"),
+        (pd.date_range(end="2023-03-31", periods=100).strftime("%Y%m%d"), "7 days", 7, "2023-04-01"),
+        (
+            pd.date_range(end="2024-01-03 23:00+09:00", periods=100, freq="h"),
+            "hour",
+            1,
+            "2024-01-04 00:00:00+09:00",
+        ),
+    ],
+)
+def test_the_horizon_and_the_first_period_to_come(dates, ahead, horizon, first):
+    table = daily(date=dates)
+    pd.concat([table, table[5:6]]).to_csv("days.csv", index=False)  # One row was entered twice.
+    task, question = load_task("days.csv", goal=f"Forecast sales for the next {ahead}")
+    assert (question.horizon, task.rows.table["date"].iloc[101]) == (horizon, first)
+
+
+def test_years_in_any_order_are_a_time_and_half_a_date_is_refused():
+    table = daily().drop(columns="date")
+    table.assign(year=[*range(2019, 1999, -1)] * 5, country=np.repeat(list("abcde"), 20)).to_csv(
+        "gdp.csv", index=False
+    )
+    _, question = load_task("gdp.csv", goal="Forecast sales for the next 3 years")
+    assert (question.time, question.series, question.horizon) == ("year", ("country",), 3)
+    table.assign(year=np.repeat(range(2000, 2010), 10), month=[*range(1, 11)] * 10).to_csv(
+        "gdp.csv", index=False
+    )
+    with pytest.raises(InputError, match="part of the date"):
+        load_task("gdp.csv", goal="Forecast sales")
+    table.to_csv("gdp.csv", index=False)
+    with pytest.raises(InputError, match=r"Name it in task\.time"):
+        load_task("gdp.csv", goal="Forecast sales")
+
+
+def test_a_sample_of_future_dates_serves_as_the_test_file():
+    Path("data").mkdir()
+    daily().to_csv("data/train.csv", index=False)
+    pd.DataFrame({"date": pd.date_range("2024-04-10", periods=28), "sales": 0}).to_csv(
+        "data/sample_submission.csv", index=False
+    )
+    task, question = load_task(goal="Forecast sales")
+    assert (question.horizon, task.rows.asked) == (28, ["date"])
+
+
+def test_a_rescaled_lag_is_kept_from_the_rows_to_predict():
+    table = houses().assign(day=pd.date_range("2020-01-01", periods=200))
+    kaggle_folder(table.assign(lag=np.log(table.price.shift() + 9)))
+    assert "lag" not in load_task()[0].rows.asked

@@ -189,6 +189,7 @@ def test_labels_that_cannot_be_scored_rightly_are_refused(labels, settings, mess
     [
         (12, "Predict the price", "rmse"),
         (12, "Classify each house", "accuracy"),
+        (8, "Predict the number of visits", "rmse"),
         (2, "Predict the price", "accuracy"),
         (2, "Predict the probability of a sale", "log_loss"),
     ],
@@ -207,3 +208,12 @@ def test_the_text_example_needs_no_keys():
     folder = Path(__file__).parents[2] / "example_tasks" / "artwork_years"
     _, question = load_task(folder, goal="Predict the year in which each work was made", eval="MAE")
     assert (question.target, question.metric, question.time) == ("year", "mae", None)
+
+
+def test_no_time_or_group_is_read_into_a_name_or_a_spelling():
+    data = kaggle_folder(houses().rename(columns={"id": "candidate_id"}).assign(rooms=np.arange(200) % 6))
+    pd.read_csv(data / "test.csv").astype({"rooms": float}).assign(town=None).to_csv(
+        data / "test.csv", index=False
+    )
+    _, question = load_task()
+    assert (question.time, question.group) == (None, None)

@@ -1,5 +1,6 @@
 import importlib.util
 import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -40,7 +41,8 @@ def write(layout):
 
 
 @pytest.mark.parametrize(
-    ("layout", "ids"), [("folders", ["test/a.png", "test/b.png"]), ("paths", [1, 2]), ("ids", ["a", "b"])]
+    ("layout", "ids"),
+    [("folders", ["test/a.png", "test/b.png"]), ("paths", ["a.png", "b.png"]), ("ids", ["a", "b"])],
 )
 def test_scripts_see_the_pictures_and_no_label_in_a_name(layout, ids):
     write(layout)
@@ -84,3 +86,30 @@ def test_the_digits_example(tmp_path):
     assert done.returncode == 0, done.stderr
     assert json.loads(aide("show", "logs/0-digits", "--json").stdout)["valid_metric"] > 0.95
     assert (pd.read_csv("logs/0-digits/submission.csv").label == load_digits().target[::6]).mean() > 0.95
+
+
+@pytest.mark.parametrize("pattern", ["train/{label}.{n}.png", "seg_train/{label}/{n}.png"])
+def test_classes_in_folders_or_names_beside_a_sample_and_a_list_of_classes(pattern):
+    for number in range(24):
+        label = ["bright", "gloomy"][number % 2]
+        picture(pattern.format(label=label, n=number), label, number)
+    picture("test1/0.png", "bright", 0)
+    picture("test1/1.png", "bright", 0)
+    Path("data/sample_submission.csv").write_text("id,species\n1,bright\n0,gloomy\n")
+    Path("data/class_names.csv").write_text("number,name\n0,Bright\n1,Gloomy\n")
+    task, question = load_task(goal="Tell them apart")
+    assert (question.id, question.target, set(question.classes)) == ("id", "species", {"bright", "gloomy"})
+    assert (len(task.rows.labelled), len(task.rows.unlabelled)) == (24, 2)
+
+
+def test_small_numbers_do_not_name_pictures():
+    for number in range(30):
+        picture(f"images/{number}.png", "bright", number)
+    table = pd.DataFrame(
+        {"rooms": [1, 2, 3] * 10, "image_id": range(30), "price": [n * n % 31 for n in range(30)]}
+    )
+    table.to_csv("data/train.csv", index=False)
+    assert load_task()[1].media == ("image", "image_id")
+    table.drop(columns="image_id").to_csv("data/train.csv", index=False)
+    shutil.rmtree("scratch")
+    assert load_task()[1].media is None

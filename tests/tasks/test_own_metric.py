@@ -55,3 +55,12 @@ def test_a_function_that_cannot_score_is_refused(source, message):
     Path("own.py").write_text(source)
     with pytest.raises(InputError, match=message):
         load_task(task__metric="own.py:mine")
+
+
+@pytest.mark.parametrize(
+    ("formula", "classes", "answer"), [("a == b", 12, "label"), ("abs(a - b)", 6, "value")]
+)
+def test_the_function_shows_whether_whole_numbers_are_classes(formula, classes, answer):
+    kaggle_folder(houses().assign(price=np.arange(200) % classes))
+    Path("own.py").write_text(f"def mine(a, b): return ({formula}).mean()")
+    assert load_task(task__metric="own.py:mine")[1].answer == answer

@@ -101,3 +101,10 @@ def test_a_table_too_large_for_memory_is_refused_unread():
 def test_dots_are_thousands_only_where_the_file_has_decimal_commas():
     assert read(b"a;b\n1.200;0,5\n13.500;2\n").a.tolist() == ["1200", "13500"]
     assert read(b"a;b\n1.200;5\n13.500;2\n").a.tolist() == ["1.200", "13.500"]
+
+
+def test_later_rows_are_read_with_the_habits_of_the_first():
+    habits = {}
+    respell([pd.DataFrame({"area": ["1.250,5", "80"], "day": ["13/04/2024", "01/05/2024"]})], habits)
+    later = respell([pd.DataFrame({"area": ["1.250"], "day": ["03/04/2024"]})], habits)[0]
+    assert later.iloc[0].tolist() == ["1250", "2024-04-03"]

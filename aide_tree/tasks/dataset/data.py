@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from aide_tree.errors import InputError, some
 from aide_tree.tasks.dataset import words
 from aide_tree.tasks.dataset.folder import Listing
-from aide_tree.tasks.dataset.spelling import respell
+from aide_tree.tasks.dataset.spelling import Habits, dates, respell
 from aide_tree.tasks.dataset.tables import TABLE_SUFFIXES, read_table
 
 _TRAIN, _TEST = r"train(?:ing|set|data)?", r"test(?:ing|set|data)?"
@@ -27,6 +27,7 @@ class Data:
     test_as_saved: pd.DataFrame | None
     sample: pd.DataFrame | None
     others: Listing
+    habits: Habits = field(default_factory=dict)
     unknown: Sequence[str] = ()  # Columns that the rows to predict must not show.
 
 
@@ -35,11 +36,13 @@ def read_data(listing: Listing, target: str | None, goal: str) -> Data:
     if not tables:
         found = f"only {some(listing)}" if listing else "no files"
         raise InputError(f"data_dir has no table to learn from: it holds {found}. Add a CSV file.")
-    samples = sorted(_named(tables, _SAMPLE), key=lambda name: "sample" not in name.lower())[:1]
+    samples = sample_among(tables)
     tests = [name for name in _named(tables, _TEST) if name not in (*samples, *_named(tables, _LABELS))]
     rest = [name for name in tables if name not in (*samples, *tests)]
+    if not rest and not tests:
+        raise InputError(f"data_dir has no table to learn from, only the submission {samples[0]}.")
     if not rest:  # Its name misled us, as in test_scores.csv.
-        rest, tests, samples = tables, [], []
+        rest, tests = tests, []
     labels = _named(_named(rest, _TRAIN), _LABELS)
     trains = [name for name in _named(rest, _TRAIN) if name not in labels] or labels
     if not trains and (trains := _named(rest, "x|features")):
@@ -61,16 +64,30 @@ def read_data(listing: Listing, target: str | None, goal: str) -> Data:
         train = _joined(train, read_table(listing[labels[0]]), labels[0])
         used.append(labels[0])
 
-    respelled = respell([train] if test is None else [train, test])
+    sample = read_table(listing[samples[0]]) if samples else None
+    if test is None and sample is not None:
+        asked = spelled_like(sample, train).iloc[:, :-1]
+        if asked.columns.isin(train.columns).all() and any(
+            dates(cells) is not None for _, cells in respell([asked, train])[0].items()
+        ):
+            test = asked  # In a forecast, the sample's dates are all that there is to know.
+    habits: Habits = {}
+    respelled = respell([train] if test is None else [train, test], habits)
     return Data(
         name=name,
         train=respelled[0],
         test=None if test is None else respelled[1],
         train_as_saved=train,
         test_as_saved=test,
-        sample=read_table(listing[samples[0]]) if samples else None,
+        sample=sample,
+        habits=habits,
         others={name: path for name, path in listing.items() if name not in (*used, *samples)},
     )
+
+
+def sample_among(tables: list[str]) -> list[str]:
+    """The sample submission, if there is one."""
+    return sorted(_named(tables, _SAMPLE), key=lambda name: "sample" not in name.lower())[:1]
 
 
 def spelled_like(table: pd.DataFrame, model: pd.DataFrame) -> pd.DataFrame:

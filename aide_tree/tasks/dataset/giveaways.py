@@ -1,6 +1,7 @@
 """Keeping from scripts the columns that would hand them the answer."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,9 +17,7 @@ SHIFTS = (*range(-7, 0), *range(1, 32), 48, 52, 168, 364, 365)
 _HOW_TO_KEEP = "List a column in task.keep to let scripts use it."
 
 
-def withhold(
-    data: Data, question: Question, keep: list[str], forecast: bool, weight: str | None
-) -> tuple[Data, list[str]]:
+def withhold(data: Data, question: Question, keep: list[str], weight: str | None) -> tuple[Data, list[str]]:
     """The data as scripts may see it, and notes on what changed."""
     train, notes = data.train, []
     needed = {
@@ -38,16 +37,18 @@ def withhold(
         data = dataclasses.replace(data, train=train.drop(columns=copies))
         asked = [name for name in asked if name not in copies]
     if question.series is None:
+        if question.time and data.test is None:
+            notes.append(
+                "The rows are single events, not evenly spaced series, so all their columns count as known."
+            )
         return data, notes
 
-    if data.test is None and forecast:
+    if data.test is None and question.horizon:
         coming = timeline.next_rows(data.train, question)
         unknown = [name for name in asked if name not in coming]
         reason = "is not known ahead of time"
         if set(keep).isdisjoint(train.columns):  # Nobody can say what a kept column will hold.
-            named = [name for name in (question.id, question.time, *question.series) if name in coming]
-            form = coming[list(dict.fromkeys(named))].assign(**dict.fromkeys(question.columns, ""))
-            data = dataclasses.replace(data, test=coming, test_as_saved=coming, sample=form)
+            data = dataclasses.replace(data, test=coming, test_as_saved=coming, sample=None)
             notes.append(
                 f"With no test file, the submission forecasts the next {question.horizon:,} periods."
             )
@@ -90,7 +91,20 @@ def _shifted_copies(train: pd.DataFrame, question: Question, features: list[str]
         for other in shifted:
             # Only where the target moved does agreeing with another period mean anything.
             telling = other.notna() & (other != labels)
-            if telling.sum() >= 10 and (cells == other)[telling].mean() > 0.9:
+            if telling.sum() >= 10 and (
+                (cells == other)[telling].mean() > 0.9
+                or (_in_step(cells, other) and not _in_step(cells, labels))
+            ):
                 found.append(name)
                 break
     return found
+
+
+def _in_step(cells: "pd.Series[Any]", labels: "pd.Series[Any]") -> bool:
+    """Whether they rise and fall together, as a number does with its logarithm."""
+    both = pd.concat([cells, labels], axis=1).dropna()
+    return (
+        cells.dtype == float
+        and both.nunique().min() > 20
+        and abs(both.rank().corr().to_numpy()[0, 1]) > 0.9999
+    )

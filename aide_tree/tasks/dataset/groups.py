@@ -12,7 +12,7 @@ from aide_tree.tasks.dataset.tables import MISSING, is_numeric, numbers
 
 MIN_GROUPS = 5
 _SAYS_SO = re.compile(
-    r"(?i)\b(?:(?:new|unseen) (\w+)|(\w+) (?:are|will be) (?:new|unseen)|(?:group(?:ed)?|split) by (\w+)|"
+    r"(?i)\b(?:(?:new|unseen) (\w+s)|(\w+) (?:are|will be) (?:new|unseen)|(?:group(?:ed)?|split) by (\w+)|"
     r"each (\w+) has (?:many|several|multiple))\b"
 )
 
@@ -27,7 +27,12 @@ def group_column(data: Data, features: list[str], goal: str) -> str | None:
             thing = " ".join(word for word in words.split(name) if word not in ("id", "no", "number", "name"))
             are_new = bool(words.columns_mentioned(said, [name, thing]))
         else:
-            are_new = data.test[name].isin(known).mean() <= 0.1 and not known.isin(MISSING).any()
+            asked = data.test[name]
+            if is_numeric(known[:100]) and is_numeric(asked[:100]):  # One file may write 3 as 3.0.
+                is_new = ~numbers(asked).isin(numbers(known))
+            else:
+                is_new = ~asked.isin(known)
+            are_new = (is_new & ~asked.isin(MISSING)).mean() >= 0.9 and not known.isin(MISSING).any()
         # Had rows been split at random, a test value would be new about as often as a known one is alone.
         if are_new and known.duplicated(keep=False).mean() > 0.5 and known.nunique() >= MIN_GROUPS:
             is_measure = is_numeric(known) and (numbers(known) % 1 != 0).any()

@@ -11,6 +11,7 @@ from aide_tree.tasks.dataset.answers import loosely
 from aide_tree.tasks.dataset.data import Data, spelled_like
 from aide_tree.tasks.dataset.groups import group_column
 from aide_tree.tasks.dataset.metrics import METRICS
+from aide_tree.tasks.dataset.own_metric import Function
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.tables import MISSING, is_numeric
 from aide_tree.tasks.dataset.wish import Unsettled, Wish
@@ -19,7 +20,7 @@ MIN_ROWS = 10
 _USUAL_TARGETS = ("target", "label", "class", "y", "outcome")
 
 
-def infer(data: Data, wish: Wish, given: TaskConfig) -> Question:
+def infer(data: Data, wish: Wish, given: TaskConfig, function: Function | None = None) -> Question:
     for key in ("target", "id", "group", "time", "weight"):
         name = getattr(given, key)
         if name and name not in data.train and (name != "none" or key in ("target", "id")):
@@ -33,7 +34,7 @@ def infer(data: Data, wish: Wish, given: TaskConfig) -> Question:
     _require_labels(data, target)
     id_column = _id(data, target, given.id)
     sample = None if data.sample is None else _answer_part(data, data.sample, id_column, target)
-    metric = marking.choose_metric(data, target, sample, wish, given.metric)
+    metric = marking.choose_metric(data, target, sample, wish, function or given.metric)
     classes: tuple[str, ...] = ()
     if METRICS[metric].needs != "values":
         data.train[target] = data.train_as_saved[target]  # A label such as 5% is a name, not a number.
@@ -48,7 +49,7 @@ def infer(data: Data, wish: Wish, given: TaskConfig) -> Question:
         name for name in data.train.columns if name != target and (data.test is None or name in data.test)
     ]
     text = f"{wish.goal}\n{wish.description}"
-    time = given.time or (None if given.group else timeline.time_column(data, features, text))
+    time = given.time or (None if given.group else timeline.time_column(data, features, target, text))
     group = given.group or (group_column(data, features, text) if time in (None, "none") else None)
     group, time = (None if name == "none" else name for name in (group, time))
     if time and time not in features:
@@ -58,7 +59,13 @@ def infer(data: Data, wish: Wish, given: TaskConfig) -> Question:
         raise InputError(
             "task.horizon needs evenly spaced times, with one row for each series. Set task.time."
         )
-    horizon = 0 if series is None or not time else given.horizon or timeline.horizon(data, time, text)
+    horizon = given.horizon or 0
+    if (
+        time
+        and series is not None
+        and (data.test is not None or timeline.is_pure_forecast(data, target, text))
+    ):
+        horizon = horizon or timeline.horizon(data, time, text)
     if given.solve and not re.fullmatch(r"frame|\d+(?:x\d+)*", given.solve):
         raise InputError(f"task.solve must be frame or a shape such as 8x8, not {given.solve!r}.")
     return Question(

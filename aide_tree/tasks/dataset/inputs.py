@@ -72,6 +72,7 @@ class Rows:
         own = train if test.empty else test
         numbered = self._form.get(key, pd.RangeIndex(1, len(own) + 1))
         self._own_ids = pd.Index(own.get(key, numbered)).astype(str)
+        self.habits = data.habits
 
     def _hide_order_of_ids(self, shares_files: bool) -> None:
         """In a file that was sorted by label and then numbered, the id is the answer. Deal the ids anew."""
@@ -149,7 +150,8 @@ def _submission_form(data: Data, question: Question) -> tuple[pd.DataFrame, Arra
     rows, key = data.train_as_saved if data.test_as_saved is None else data.test_as_saved, question.id
     in_order = np.arange(len(rows))
     if data.sample is None or data.test is None:
-        return pd.DataFrame({key: rows[key] if key in rows else in_order + 1}), in_order
+        names = [name for name in question.row_names if name in rows]
+        return rows[names] if names else pd.DataFrame({key: in_order + 1}), in_order
     sample = data.sample
     named = sample.drop(columns=list(question.columns))
     keys = spelled_like(named, rows)

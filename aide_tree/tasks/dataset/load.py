@@ -23,17 +23,16 @@ from aide_tree.tasks.dataset import (
     words,
 )
 from aide_tree.tasks.dataset.archives import unpack
-from aide_tree.tasks.dataset.data import Data, is_loose, read_data
+from aide_tree.tasks.dataset.data import Data, read_data
 from aide_tree.tasks.dataset.folder import Listing, fingerprint, list_files
 from aide_tree.tasks.dataset.infer import infer
 from aide_tree.tasks.dataset.inputs import Rows
-from aide_tree.tasks.dataset.marking import OWN_ANSWERS, OWN_PROBABILITIES, metric_by_name
+from aide_tree.tasks.dataset.marking import metric_by_name
 from aide_tree.tasks.dataset.metrics import METRICS, Metric
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.referee import DatasetTask
 from aide_tree.tasks.dataset.reported import ReportedTask
 from aide_tree.tasks.dataset.splits import Split, split, usual_count
-from aide_tree.tasks.dataset.tables import TABLE_SUFFIXES
 from aide_tree.tasks.dataset.wish import Unsettled, Wish
 from aide_tree.tasks.task import Task
 from aide_tree.tree import TaskInfo
@@ -60,16 +59,11 @@ async def load(
         return await _reported(config, wish, listing, contents, feedback)
 
     text = f"{wish.goal}\n{wish.description}"
-    has_table = any(name.lower().endswith(TABLE_SUFFIXES) and not is_loose(name) for name in listing)
-    if not has_table and (data := media.from_class_folders(listing)):
-        config.task.target, config.task.id = "label", "file"
+    if data := media.from_class_folders(listing):
+        config.task.id, config.task.target = data.train.columns
     else:
         data = read_data(listing, config.task.target, text)
     function = function or own_metric.function_at(config.task.metric or "")
-    given = config.task
-    if function:
-        kind = OWN_PROBABILITIES if own_metric.wants_probabilities(function) else OWN_ANSWERS
-        given = dataclasses.replace(given, metric=kind)
     named, wording = weights.weight_column(data.train.columns, wish.eval)
     weight = config.task.weight or (None if function else named)
     wording = (
@@ -77,13 +71,14 @@ async def load(
         if weight not in (None, "none")
         else wish.eval
     )
-    question = await _question(data, dataclasses.replace(wish, eval=wording), given, feedback)
+    question = await _question(data, dataclasses.replace(wish, eval=wording), config.task, function, feedback)
     config.task.metric = config.task.metric if function else question.metric
     config.task.target = question.target
     conclusion = _conclusion(data, question)
     data, question = media.disguise(data, question, workspace / "media", secret=contents)
-    forecast = bool(config.task.horizon) or timeline.wants_forecast(data, text)
-    data, notes = giveaways.withhold(data, question, config.task.keep, forecast, weight)
+    data, notes = giveaways.withhold(data, question, config.task.keep, weight)
+    if question.media:
+        notes.append(f"Each row's {question.media[0]} is the file that {question.media[1]!r} names.")
     if weight := None if weight == "none" else weight:
         data = dataclasses.replace(data, unknown=[*data.unknown, weight])  # Weights often follow the label.
         notes.append(f"Each row counts as much as its {weight!r} says.")
@@ -123,9 +118,11 @@ def _wish(config: Config) -> Wish:
     return Wish(goal, config.eval or "", description)
 
 
-async def _question(data: Data, wish: Wish, given: TaskConfig, feedback: Model | None) -> Question:
+async def _question(
+    data: Data, wish: Wish, given: TaskConfig, function: own_metric.Function | None, feedback: Model | None
+) -> Question:
     try:
-        return infer(data, wish, given)
+        return infer(data, wish, given, function)
     except Unsettled:
         if feedback is None:
             raise
@@ -146,7 +143,7 @@ async def _question(data: Data, wish: Wish, given: TaskConfig, feedback: Model |
     # Only what is open is taken from the model: where the user's own words settle the metric, they stand.
     while True:
         try:
-            return infer(data, wish, given)
+            return infer(data, wish, given, function)
         except Unsettled as problem:
             if answer.get(problem.key) not in known[problem.key]:
                 raise

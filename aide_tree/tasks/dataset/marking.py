@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from aide_tree.errors import InputError, did_you_mean, some
-from aide_tree.tasks.dataset import words
+from aide_tree.tasks.dataset import own_metric, words
 from aide_tree.tasks.dataset.answers import locate, loosely
 from aide_tree.tasks.dataset.data import Data
 from aide_tree.tasks.dataset.metrics import METRICS
@@ -15,8 +15,6 @@ from aide_tree.tasks.dataset.tables import is_numeric, numbers
 from aide_tree.tasks.dataset.wish import Unsettled, Wish
 
 MAX_CLASSES = 1000
-# With a user's own function, the question gets a built-in metric that is answered in the same shape.
-OWN_ANSWERS, OWN_PROBABILITIES = "<own, on answers>", "<own, on probabilities>"
 _USUAL_POSITIVES = ("1", "yes", "y", "positive", "pos")
 
 
@@ -28,12 +26,17 @@ def metric_by_name(name: str) -> str:
     return named[0]
 
 
-def choose_metric(data: Data, target: str, sample: pd.DataFrame | None, wish: Wish, given: str | None) -> str:
+def choose_metric(
+    data: Data, target: str, sample: pd.DataFrame | None, wish: Wish, given: str | own_metric.Function | None
+) -> str:
     labels = data.train[target]
     numeric = is_numeric(labels)
     stated = wish.eval or words.sentences_on_scoring(wish.description)
     named = words.metrics_named(stated, data.train.columns)
     counts = numeric and (numbers(labels) % 1 == 0).all() and labels.nunique() <= min(10, len(labels) / 4)
+    counts = counts and not (
+        labels.nunique() > 2 and re.search(r"(?i)forecast|how many|number of", wish.goal)
+    )
     is_regression = (
         numeric and not counts and not re.search(r"(?i)classif|class folders", wish.goal + data.name)
     )
@@ -41,8 +44,12 @@ def choose_metric(data: Data, target: str, sample: pd.DataFrame | None, wish: Wi
     if re.search(r"(?i)probabilit|chance|how likely|likelihood", wish.goal) and labels.nunique() == 2:
         holds_labels = False
     usual = "rmse" if is_regression else "accuracy" if holds_labels else "log_loss"
-    if given in (OWN_ANSWERS, OWN_PROBABILITIES):
-        metric = usual if given == OWN_ANSWERS else "log_loss"
+    if callable(given):
+        # The question gets a built-in metric that is answered in the same shape as the user's own.
+        wants_values = numeric and not own_metric.wants_labels(given, numbers(labels).to_numpy())
+        metric = "rmse" if wants_values else "accuracy"
+        if own_metric.wants_probabilities(given) or usual == "log_loss":
+            metric = "log_loss"
     elif given:
         metric = metric_by_name(given)
     elif len(named) == 1:

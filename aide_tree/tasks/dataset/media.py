@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import mimetypes
+import re
 import shutil
 from collections import Counter
 from pathlib import Path, PurePosixPath
@@ -10,11 +11,13 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from aide_tree.errors import InputError, some
-from aide_tree.tasks.dataset.data import Data
+from aide_tree.tasks.dataset.data import Data, is_loose, sample_among
 from aide_tree.tasks.dataset.folder import Listing
 from aide_tree.tasks.dataset.question import Question
+from aide_tree.tasks.dataset.tables import TABLE_SUFFIXES, read_table
 
 FOLDER, COLUMN = "row_files", "row_file"
+_UNLABELLED = re.compile(r"(?i)(?<![a-z])(?:test|testing|pred|predict|unlabell?ed)(?![a-z])")
 
 
 def kind_of(name: str) -> str:
@@ -24,29 +27,43 @@ def kind_of(name: str) -> str:
 
 
 def from_class_folders(listing: Listing) -> Data | None:
-    """A table for files that lie in one folder for each class. Those under `test` are the rows to predict."""
-    paths = [PurePosixPath(name) for name in listing if kind_of(name)]
-    is_test = [any(part.lower() in ("test", "testing") for part in path.parent.parts) for path in paths]
-    files = pd.DataFrame(
-        {"file": list(map(str, paths)), "label": [path.parent.name for path in paths]}, dtype=str
-    )
-    train = (
-        files[[not one for one in is_test]].query("label != ''").reset_index(drop=True) if paths else files
-    )
-    if train["label"].nunique() < 2:
+    """A table for files whose folder, or else the start of whose name, is their class."""
+    files = [name for name in listing if kind_of(name) and "/" in name]
+    asked = [name for name in files if _UNLABELLED.search(name.rpartition("/")[0])]
+    known = pd.Series(sorted(set(files) - set(asked)), dtype=str)
+    labels = known.map(lambda name: PurePosixPath(name).parent.name)
+    if labels.nunique() == 1:
+        labels = known.str.extract(r"/([^\W\d_]+)[._-]?\d+\.\w+$", expand=False)  # As in train/cat.7.jpg.
+    if labels.isna().any() or not 2 <= labels.nunique() <= len(known) / 4:
         return None
-    test = files.loc[is_test, ["file"]].reset_index(drop=True) if any(is_test) else None
-    return Data("the class folders", train, test, train.copy(), test, None, listing)
+    tables = [name for name in listing if name.lower().endswith(TABLE_SUFFIXES) and not is_loose(name)]
+    samples = sample_among(tables)
+    if any(
+        len(read_table(listing[name])) >= min(len(known) / 2, 100) for name in tables if name not in samples
+    ):
+        return None  # The labels are in a table. A short one only describes the classes.
+    key, target, test = "file", "label", pd.DataFrame({"file": asked}, dtype=str) if asked else None
+    if (sample := read_table(listing[samples[0]]) if samples and asked else None) is not None:
+        key, test = sample.columns[0], sample.iloc[:, :1]
+        target = sample.columns[1] if sample.shape[1] == 2 else target
+    train = pd.DataFrame({key: known, target: labels})
+    others = {name: path for name, path in listing.items() if name not in samples}
+    return Data("the class folders", train, test, train.copy(), test, sample, others)
 
 
 def disguise(data: Data, question: Question, folder: Path, secret: str) -> tuple[Data, Question]:
     """If a column names such files, copy them to `folder`, and give each row its copy in a new column."""
     index = _index([name for name in data.others if kind_of(name)])
-    listing = (
-        name for name, cells in data.train.items() if index and cells[:200].isin(index.keys()).mean() > 0.9
-    )
-    if (column := next((str(name) for name in listing if name != question.target), None)) is None:
+    # Small numbers also name files such as 3.jpg, so without a suffix a column must tell most rows apart.
+    naming = {
+        str(name): (bool(kind_of(cells.iloc[0])), cells.nunique())
+        for name, cells in data.train.items()
+        if index and name != question.target and cells[:200].isin(index.keys()).mean() > 0.9
+        if kind_of(cells.iloc[0]) or cells.nunique() > len(cells) / 2
+    }
+    if not naming:
         return data, question
+    column = max(naming, key=naming.__getitem__)
     tables = {"train": data.train, "test": data.test}
     aliases: dict[str, str] = {}
     for role, table in tables.items():

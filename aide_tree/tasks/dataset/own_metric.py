@@ -37,6 +37,18 @@ def wants_probabilities(function: Function) -> bool:
     return bool(re.search("prob|score", "".join(list(inspect.signature(function).parameters)[1:2])))
 
 
+def wants_labels(function: Function, truth: Array) -> bool:
+    """For whole numbers: a metric for classes rejects a near miss, or counts it as plain wrong."""
+    if (truth % 1).any():
+        return False
+    guesses = truth, truth + 0.001, np.random.default_rng(0).permutation(truth)
+    try:
+        right, near, shuffled = (function(truth.copy(), guess.copy()) for guess in guesses)
+    except Exception:
+        return True
+    return abs(near - right) > abs(shuffled - right) / 2
+
+
 def as_metric(function: Function, question: Question, truth: Array) -> Metric:
     """Whether higher is better is found by scoring the truth against a shuffled answer."""
     name, needs = getattr(function, "__name__", "custom"), METRICS[question.metric].needs

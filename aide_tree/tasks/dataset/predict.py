@@ -16,23 +16,31 @@ from aide_tree.tasks.dataset.inputs import View, write_tables
 from aide_tree.tasks.dataset.jobs import attempt, started
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.side_files import TAKEN_NAMES
-from aide_tree.tasks.dataset.spelling import respell
+from aide_tree.tasks.dataset.spelling import Habits, respell
 from aide_tree.tree import Journal
 
 QUESTION_FILE = "question.json"
 
 
-def save_question(question: Question, folder: Path) -> None:
-    write_whole(folder / QUESTION_FILE, json.dumps(dataclasses.asdict(question), indent=1))
+def save_question(question: Question, habits: Habits, folder: Path) -> None:
+    write_whole(
+        folder / QUESTION_FILE, json.dumps({**dataclasses.asdict(question), "habits": habits}, indent=1)
+    )
 
 
-async def predict(journal: Journal, rows: pd.DataFrame, runner: Runner, workspace: Path) -> pd.DataFrame:
-    """The answer columns for `rows`, whose cells are text, after their ids if they have any."""
+async def predict(
+    journal: Journal, rows: pd.DataFrame, as_saved: bool, runner: Runner, workspace: Path
+) -> pd.DataFrame:
+    """The answer columns for `rows`, whose cells are text, after their ids if they have any.
+
+    Rows `as_saved` in a file are taken to spell numbers and dates as the run's data did.
+    """
     folder, best = journal.folder, journal.tree.best
     if not (folder and best and (folder / QUESTION_FILE).exists()):
         raise InputError("Only a dataset run that the referee scored, with a working script, can predict.")
     fields = json.loads((folder / QUESTION_FILE).read_bytes())
     fields |= {key: tuple(value) for key, value in fields.items() if isinstance(value, list)}
+    habits = fields.pop("habits")
     question = Question(**fields)
     train = pd.read_csv(folder / "input" / "train.csv", dtype=str, keep_default_na=False)
     asked = pd.read_csv(folder / "input" / "test.csv", dtype=str, nrows=0)
@@ -42,7 +50,7 @@ async def predict(journal: Journal, rows: pd.DataFrame, runner: Runner, workspac
         rows, files = _with_files(rows, question.media[1])
     if missing := [name for name in asked.columns if name not in rows and name != question.id]:
         raise InputError(f"The rows to predict lack the columns {some(missing)}.")
-    test = respell([rows.reindex(columns=asked.columns, fill_value="")])[0]
+    test = respell([rows.reindex(columns=asked.columns, fill_value="")], habits if as_saved else {})[0]
     if question.id not in rows or not test[question.id].map(loosely).is_unique:
         test[question.id] = pd.RangeIndex(1, len(test) + 1).astype(str)
     view = View(workspace / "view", pd.Index(test[question.id]))
@@ -65,12 +73,7 @@ async def predict(journal: Journal, rows: pd.DataFrame, runner: Runner, workspac
             if (done := await running).predictions is None:
                 raise InputError(f"The script of node {key} fails on these rows: {done.error}")
             predictions[key] = done.predictions
-    naming = [
-        question.id,
-        *(question.media or ())[1:],
-        *([question.time, *question.series] if question.series is not None else []),
-    ]
-    named = rows[[name for name in dict.fromkeys(naming) if name in rows]]
+    named = rows[[name for name in question.row_names if name in rows]]
     return named.assign(**as_columns(ensemble.blend(predictions, weights), question))
 
 

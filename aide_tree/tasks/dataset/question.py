@@ -25,3 +25,9 @@ class Question:
     solve: str | None = (
         None  # Set when a `solve` function will do: "frame", or the shape of a row, as in "8x8".
     )
+
+    @property
+    def row_names(self) -> list[str]:
+        """The columns, where a table has them, by which its owner knows a row."""
+        when = [self.time, *self.series] if self.time and self.series is not None else []
+        return list(dict.fromkeys([self.id, *when, *(self.media or ())[1:]]))

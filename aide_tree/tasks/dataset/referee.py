@@ -47,7 +47,7 @@ class DatasetTask:
         shared: Listing,
     ) -> None:
         self.info = info
-        self._config, self._wish, self._rows, self.split, self._shared = config, wish, rows, split, shared
+        self._config, self._wish, self.rows, self.split, self._shared = config, wish, rows, split, shared
         self.question, self._metric = rows.question, metric
         self._truth, self._blocks = rows.truth[split.held], split.blocks[split.held]
         self._carried = np.concatenate([split.sealed, rows.unlabelled])
@@ -60,7 +60,7 @@ class DatasetTask:
             self._shared, bench.workspace / "shared", config.copy_data or not config.exec.sandbox
         )
         self._views = [
-            self._rows.write_view(
+            self.rows.write_view(
                 bench.workspace / "views" / str(number),
                 fold.train,
                 np.concatenate([fold.held, self._carried]) if fold.carries else fold.held,
@@ -68,21 +68,21 @@ class DatasetTask:
             for number, fold in enumerate(self.split.folds)
             if len(fold.held) or len(self._carried)
         ]
-        self._whole = self._rows.write_whole_view(bench.folder / "input")
+        self._whole = self.rows.write_whole_view(bench.folder / "input")
         self._link_shared_files()
-        save_question(self.question, bench.folder)
-        self._delivery = Delivery(bench, self._rows, self.split, self._metric, config.agent.ensemble)
+        save_question(self.question, self.rows.habits, bench.folder)
+        self._delivery = Delivery(bench, self.rows, self.split, self._metric, config.agent.ensemble)
         if not config.agent.portfolio:
             return {}
         seconds = (
             config.agent.time_limit and SEARCH_SHARE * config.agent.time_limit * self._jobs_at_once_share
         )
-        unsealed = self._rows.train.drop(index=list(self.split.sealed)).drop(columns=self._rows.train_only)
+        unsealed = self.rows.train.drop(index=list(self.split.sealed)).drop(columns=self.rows.train_only)
         return portfolio(unsealed, self.question, bench.machine, seconds)
 
     def brief(self, room: float) -> str:
         question, fold = self.question, self.split.folds[-1]
-        known = self._rows.train.iloc[fold.train]
+        known = self.rows.train.iloc[fold.train]
         return render(
             "prompts/dataset.md",
             wish=self._wish,
@@ -94,7 +94,7 @@ class DatasetTask:
             baseline=self.info.baseline,
             train_rows=len(known),
             test_rows=len(self._views[-1].ids),
-            train_only=self._rows.train_only,
+            train_only=self.rows.train_only,
             columns=preview.describe_columns(known, [question.id, question.target], room),
             files=preview.describe_files(self._shared, room),
             machine=self._bench.machine,
@@ -201,20 +201,20 @@ class DatasetTask:
         known = [node.seconds / len(self._views) for node in parents if node.status == "ok"]
         if known := known or list(self._recent_fold_seconds):
             return statistics.median(known) > WORTH_A_TRIAL
-        return self._rows.train.size > BIG_TABLE_CELLS
+        return self.rows.train.size > BIG_TABLE_CELLS
 
     @cached_property
     def _trial_rows(self) -> Array:
         """A sample that keeps a few rows of every class, so that a sound script does not fail on it."""
         rows = np.random.default_rng(self._config.seed).permutation(self.split.folds[0].train)
-        labels = self._rows.train[self.question.target].iloc[rows]
+        labels = self.rows.train[self.question.target].iloc[rows]
         rare = rows[labels.groupby(labels).cumcount() < 10] if self.question.classes else rows[:0]
         return np.union1d(rows[: max(TRIAL_ROWS, len(rows) // 50)], rare)
 
     @cached_property
     def _small_view(self) -> View:
         asked = self.split.folds[0].held[:TRIAL_ROWS]
-        return self._rows.write_view(self._bench.workspace / "views" / "trial", self._trial_rows, asked)
+        return self.rows.write_view(self._bench.workspace / "views" / "trial", self._trial_rows, asked)
 
     @property
     def _jobs_at_once_share(self) -> float:

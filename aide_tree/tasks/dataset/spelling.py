@@ -1,6 +1,7 @@
 """Rewriting numbers and dates, as spreadsheets spell them, in the one form that scripts expect."""
 
 import re
+from typing import Any
 
 import pandas as pd
 
@@ -18,12 +19,21 @@ _NUMBER_WITH = {
 _CLOCK = r"(?:[ T]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?)?"
 _DAY_AND_MONTH = re.compile(rf"(\d\d?)([/.-])(\d\d?)\2(?:\d{{4}}|\d\d){_CLOCK}")
 _PLAIN_DATE = re.compile(
-    r"(?:\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9}\.? \d\d?, \d{4})" + _CLOCK
+    r"(?:\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9}\.?(?: \d\d?,)? \d{4})"
+    + _CLOCK
 )
 
 
-def respell(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
-    """The tables are judged together, so that a column means the same in all of them."""
+# What a user's files have shown of their spelling: the decimal mark, and by column whether the day is first.
+Habits = dict[str, Any]
+
+
+def respell(tables: list[pd.DataFrame], habits: Habits | None = None) -> list[pd.DataFrame]:
+    """The tables are judged together, so that a column means the same in all of them.
+
+    `habits` settles what they leave open, and learns what they show.
+    """
+    habits = {} if habits is None else habits
     names = dict.fromkeys(name for table in tables for name in table.columns)
     spellings: dict[str, pd.Series[str]] = {}
     numeric: dict[str, tuple[pd.Series[str], set[str]]] = {}
@@ -33,7 +43,7 @@ def respell(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
         cells.index = pd.Index(cells)
         if cells.empty:
             continue
-        if (dates := _iso_dates(name, cells)) is not None:
+        if (dates := _iso_dates(name, cells, habits.setdefault("day_first", {}))) is not None:
             spellings[name] = dates
         elif (plain := _plain_marks(cells)) is not None:
             numeric[name] = cells[:0], plain
@@ -43,6 +53,8 @@ def respell(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
                 numeric[name] = bare, marks
     # 1,234 and 1.234 can be read either way; the columns that cannot show which way these files mean.
     shown = {mark for _, marks in numeric.values() if len(marks) == 1 for mark in marks}
+    shown = shown or set(habits.get("decimal", ""))
+    habits["decimal"] = "".join(sorted(shown))
     for name, (bare, marks) in numeric.items():
         if (marks if len(marks) == 1 else shown) == {","}:
             spellings[name] = bare.str.replace(".", "").str.replace(",", ".")
@@ -87,7 +99,7 @@ def _all_match(cells: "pd.Series[str]", pattern: str | re.Pattern[str]) -> bool:
     return all(map(re.compile(pattern).fullmatch, cells.tolist()))
 
 
-def _iso_dates(name: str, cells: "pd.Series[str]") -> "pd.Series[str] | None":
+def _iso_dates(name: str, cells: "pd.Series[str]", known: dict[str, bool]) -> "pd.Series[str] | None":
     day_first = False
     if _all_match(cells, _DAY_AND_MONTH):
         parts = cells.str.extract(_DAY_AND_MONTH.pattern)
@@ -99,12 +111,19 @@ def _iso_dates(name: str, cells: "pd.Series[str]") -> "pd.Series[str] | None":
         # Monthly data falls on the first of each month, year after year.
         monthly = cells.str[-4:].nunique() > 1 and 1 in (first.max(), second.max())
         day_first = day_first or (monthly and first.max() == 1 and second.max() <= 12)
-        if not day_first and not monthly and second.max() <= 12 and (first != second).any():
+        if name in known and max(first.max(), second.max()) <= 12:
+            day_first = known[name]
+        elif not day_first and not monthly and second.max() <= 12 and (first != second).any():
             raise InputError(
                 f"Column {name!r} has dates such as {cells[first != second].iloc[0]!r}, where the day or "
                 "the month may come first. Save them as YYYY-MM-DD."
             )
-    elif not _all_match(cells, _PLAIN_DATE):
+        known[name] = bool(day_first)
+    elif _all_match(cells, r"\d{4}-?Q[1-4]"):
+        return cells.map({quarter: f"{quarter[:4]}-{3 * int(quarter[-1]) - 2:02}-01" for quarter in cells})
+    elif not _all_match(
+        cells, r"(?:19|20)\d{6}" if "date" in name.lower() and cells.iloc[0].isdigit() else _PLAIN_DATE
+    ):
         return None
     times = pd.to_datetime(cells, format="mixed", dayfirst=day_first, errors="coerce")
     return None if times.isna().any() else times.astype(str)

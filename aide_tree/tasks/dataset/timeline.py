@@ -17,32 +17,59 @@ from aide_tree.tasks.dataset.tables import is_numeric, numbers
 USUAL_HORIZON = 12
 MIN_SERIES_LENGTH = 8
 _DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.44, "quarter": 91.31, "year": 365.25}
-_AHEAD = re.compile(rf"(?i)\b(?:next|coming) (?:(\w+) )?({'|'.join(_DAYS)})s?\b")
+_AHEAD = re.compile(
+    rf"(?i)\b(?:next|coming) (?:(\w+) )?(trading |business |working )?({'|'.join(_DAYS)})s?\b"
+)
+_FORECAST = re.compile(r"(?i)(?:^|[.:\n]\s*|\b(?:to|and|please) )forecast\b|\bforecasting\b|\btime.?series\b")
+_TIME_WORDS = {"time", "timestamp", "date", "datetime", "period", "step", "season", *_DAYS}
 _COUNTS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 
 
-def wants_forecast(data: Data, goal: str) -> bool:
-    """A table of open, high, low and close prices is a forecast whatever the goal calls it."""
-    is_prices = {"high", "low", "close"} <= {word for name in data.train for word in words.split(str(name))}
-    return is_prices or bool(
-        re.search(r"(?i)forecast|time.?series|future|tomorrow", goal) or _AHEAD.search(goal)
+def is_pure_forecast(data: Data, target: str, goal: str) -> bool:
+    """Whether, with no test file to go by, a row to predict has nothing known but its time and series."""
+    *named, last = words.split(target) or [""]
+    siblings = {" ".join(words.split(name)) for name in data.train.columns}
+    if (
+        last in ("open", "high", "low", "close")
+        and {" ".join([*named, end]) for end in ("high", "low")} <= siblings
+    ):
+        return True  # Whatever the goal says, a day's high is not known before its close.
+    inputs = " ".join(re.findall(r"(?i)\b(?:from|using|given|based on)\b([^.]*)", goal))
+    others = [
+        name for name in data.train.columns if name != target and not _looks_like_time(data.train[name])
+    ]
+    # A target such as next_day_sales looks ahead by itself, so the rest of its row is the present.
+    looks_ahead = not {"next", "tomorrow", "future", "ahead"}.isdisjoint([*named, last])
+    is_quantity = is_numeric(data.train[target]) and data.train[target].nunique() > 2
+    return (
+        _speaks_of_future(goal)
+        and is_quantity
+        and not looks_ahead
+        and not words.columns_mentioned(inputs, others)
     )
 
 
-def time_column(data: Data, features: list[str], goal: str) -> str | None:
+def time_column(data: Data, features: list[str], target: str, goal: str) -> str | None:
     """The column in which the test rows come after the labelled ones."""
-    finest, forecast = {}, wants_forecast(data, goal)
+    finest, pure = {}, data.test is None and is_pure_forecast(data, target, goal)
     for name in (name for name in features if _looks_like_time(data.train[name])):
         if (known := _moments(data.train[name])) is None or known.isna().any():
             continue
         if data.test is None:
-            # Without a test file to go by, a number such as the hour of the day must not pass for the time.
-            later = forecast and (dates(data.train[name]) is not None or known.is_monotonic_increasing)
+            # A number that comes round again, such as the hour of the day, must not pass for the time.
+            is_time = (
+                dates(data.train[name]) is not None or known.is_monotonic_increasing or known.min() > 1000
+            )
+            later = is_time and (pure or _speaks_of_future(f"{goal} {' '.join(words.split(target))}"))
         else:
             asked = _moments(data.test[name])
             later = asked is not None and (asked >= known.max()).mean() > 0.9 and asked.max() > known.max()
         if later and known.nunique() > 3:
             finest[name] = known.nunique()
+    if pure and not finest and _FORECAST.search(goal):
+        raise InputError(
+            "A forecast needs a column of dates or periods. Name it in task.time, or set that to none."
+        )
     return max(finest, key=finest.__getitem__, default=None)
 
 
@@ -67,8 +94,8 @@ def series_columns(train: pd.DataFrame, features: list[str], time: str) -> tuple
     for count in range(4):
         for names in itertools.islice(itertools.combinations(few, count), 50):
             keys = pd.DataFrame({0: when} | {at: codes[name] for at, name in enumerate(names, 1)})
-            # Each series has most periods, and none twice.
-            if not keys.duplicated().any() and (
+            # Each series has most periods, and hardly any twice.
+            if keys.duplicated().sum() <= max(1, len(train) / 100) and (
                 not names or len(keys.drop(columns=0).drop_duplicates()) * len(gaps) < 3 * len(train)
             ):
                 return names
@@ -82,11 +109,14 @@ def horizon(data: Data, time: str, goal: str) -> int:
     column = data.train[time]
     if "tomorrow" in goal.lower():
         goal += " next day"
-    if (ahead := _AHEAD.search(goal)) and dates(column) is not None:
-        word = (ahead[1] or "one").lower()
+    if ahead := _AHEAD.search(goal):
+        word, unit = (ahead[1] or "one").lower(), ahead[3].lower()
         count = int(word) if word.isdecimal() else _COUNTS.index(word) + 1 if word in _COUNTS else None
         if count and (ahead[1] or not ahead[0].endswith("s")):
-            return max(1, round(count * _DAYS[ahead[2].lower()] * 86_400 / float(np.median(_gaps(column)))))
+            if ahead[2] or (dates(column) is None and unit in words.split(time)):
+                return count
+            if dates(column) is not None:
+                return max(1, round(count * _DAYS[unit] * 86_400 / float(_gaps(column).mean())))
     return max(1, min(USUAL_HORIZON, column.nunique() // 10))
 
 
@@ -98,10 +128,18 @@ def next_rows(train: pd.DataFrame, question: Question) -> pd.DataFrame:
         raise InputError(
             f"task.horizon: {question.horizon:,} periods is more than the table's whole history."
         )
+    if parts := [
+        name for name in keys if not {"month", "quarter", "week", "day"}.isdisjoint(words.split(name))
+    ]:
+        raise InputError(f"{time!r} and {parts[0]!r} each hold part of the date. Join them in one column.")
     coming = pd.DataFrame({time: _next_moments(train[time], question.horizon)})
     if keys:
         steady = train.drop(columns=question.target).groupby(keys).nunique().max().le(1)
-        coming = coming.merge(train[[*keys, *steady.index[steady]]].drop_duplicates(keys), how="cross")
+        when = periods(train[time])
+        alive = train[
+            when > when.max() - max(question.horizon, when.max() / 10)
+        ]  # Not those that have ended.
+        coming = coming.merge(alive[[*keys, *steady.index[steady]]].drop_duplicates(keys), how="cross")
     if question.id in train and question.id not in coming:
         last = numbers(train[question.id]).max(skipna=False)
         count = range(1, len(coming) + 1)
@@ -123,9 +161,12 @@ def last_values(train: pd.DataFrame, question: Question, known: Array, asked: Ar
     return last.reindex(series[asked]).fillna(last.mean()).to_numpy()[:, None]
 
 
+def _speaks_of_future(goal: str) -> bool:
+    return bool(_FORECAST.search(goal) or _AHEAD.search(goal) or re.search(r"(?i)\btomorrow\b", goal))
+
+
 def _looks_like_time(column: "pd.Series[str]") -> bool:
-    named = re.search(r"(?i)time|date|year|quarter|month|week|day|hour|period|step|season", str(column.name))
-    return bool(named) or dates(column[:20]) is not None
+    return not _TIME_WORDS.isdisjoint(words.split(str(column.name))) or dates(column[:20]) is not None
 
 
 def _moments(column: "pd.Series[str]") -> "pd.Series[float] | None":
@@ -142,8 +183,12 @@ def _next_moments(column: "pd.Series[str]", count: int) -> list[str]:
     gap = float(np.median(_gaps(column)))
     if (times := dates(column)) is None:
         return [f"{numbers(column).max() + gap * step:.15g}" for step in range(1, count + 1)]
-    seen = pd.DatetimeIndex(times.unique()).sort_values()
-    working_days = gap == 86_400 and seen.day_of_week.max() < 5
-    step = "B" if working_days else pd.infer_freq(seen[-MIN_SERIES_LENGTH:]) or pd.Timedelta(seconds=gap)
-    coming = pd.date_range(seen[-1], periods=count + 1, freq=step)[1:]
-    return [text[: min(len(column.iloc[0]), 19)] for text in coming.strftime("%Y-%m-%d %H:%M:%S")]
+    text = column.iloc[int(times.argmax())]
+    last, months = pd.Timestamp(text), round(gap / 86_400 / _DAYS["month"])
+    step: pd.DateOffset | pd.offsets.BaseOffset | pd.Timedelta = pd.Timedelta(seconds=gap)
+    if gap >= 28 * 86_400 and len(set(_gaps(column))) > 1:  # Months differ in length.
+        step = pd.offsets.MonthEnd(months) if last.is_month_end else pd.DateOffset(months=months)
+    elif gap == 86_400 and times.dt.day_of_week.max() < 5:
+        step = pd.offsets.BusinessDay()
+    coming = (last + step * ahead for ahead in range(1, count + 1))
+    return [str(moment) if last.tz else str(moment)[: len(text)] for moment in coming]
