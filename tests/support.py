@@ -95,6 +95,7 @@ def search(*scripts, backend=None, data="data", steps=None, **settings):
         "agent.search.code_ahead": 0,
         "agent.search.num_drafts": len(scripts) or 1,
         "agent.search.policy": "greedy",
+        "agent.search.prune": False,  # Whether a loser is worth stopping depends on the machine's speed.
         **{key.replace("__", "."): value for key, value in settings.items()},
     }
     experiment = Experiment(data, backend=backend or Scripted(*map(reply, scripts)), quiet=True, **settings)

@@ -9,7 +9,7 @@ from support import Scripted, houses, need, nodes, reply
 
 from aide_tree import Experiment, InputError
 
-MODEL_ONLY = {"portfolio": False, "k_fold_validation": 2, "search": {"code_ahead": 0}}
+MODEL_ONLY = {"portfolio": False, "k_fold_validation": 2, "search": {"code_ahead": 0, "prune": False}}
 
 
 def solver(body):

@@ -13,7 +13,13 @@ import pytest
 from model_server import KEYS, Failure, ModelServer
 from support import AIDE, aide, houses, kaggle_folder, reply, script, wait_until
 
-TASK = ["data_dir=data", "goal=Predict the price", "eval=RMSE", "agent.k_fold_validation=2"]
+TASK = [
+    "data_dir=data",
+    "goal=Predict the price",
+    "eval=RMSE",
+    "agent.k_fold_validation=2",
+    "agent.search.prune=false",
+]
 MODEL_ONLY = [*TASK, "agent.portfolio=false", "generate_report=false"]
 RUN = Path("logs/0-data")
 

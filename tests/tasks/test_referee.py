@@ -127,7 +127,9 @@ def test_a_forecast_is_scored_on_later_rows_and_still_has_a_submission():
 
 def test_a_clear_loser_is_pruned_and_never_ranked():
     slow_loser = script("1e9", before="import time; time.sleep(0.2)")
-    journal = search(script(), slow_loser, agent__k_fold_validation=8, exec__workers=1)
+    journal = search(
+        script(), slow_loser, agent__k_fold_validation=8, exec__workers=1, agent__search__prune=True
+    )
     loser = nodes(journal)[1]
     assert (loser.status, loser.score, journal.tree.ranked) == ("pruned", None, nodes(journal)[:1])
     assert "clearly behind node 1" in loser.error
@@ -136,7 +138,11 @@ def test_a_clear_loser_is_pruned_and_never_ranked():
 def test_a_loser_that_helps_the_ensemble_runs_to_the_end():
     too_high = script("1000 * test['size'] + 70_000", before="import time; time.sleep(0.2)")
     journal = search(
-        script("1000 * test['size'] - 20_000"), too_high, agent__k_fold_validation=4, exec__workers=1
+        script("1000 * test['size'] - 20_000"),
+        too_high,
+        agent__k_fold_validation=4,
+        exec__workers=1,
+        agent__search__prune=True,
     )
     assert set(journal.ending.result.ensemble.weights) == {"1", "2"}
 
