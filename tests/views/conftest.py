@@ -73,8 +73,8 @@ class Run:
         for _ in range(size):
             if len(tree.ranked) < 3:
                 self.add(rng.uniform(0.14, 0.17))
-            elif tree.buggy_leaves and rng.random() < 0.5:
-                self.add(rng.uniform(0.13, 0.15), next(iter(tree.buggy_leaves)), operator="debug")
+            elif (buggy := tree.fixable(3)) and rng.random() < 0.5:
+                self.add(rng.uniform(0.13, 0.15), buggy[0].id, operator="debug")
             else:
                 first, second = rng.sample(tree.ranked[: 3 + len(tree.ranked) // 2], 2)
                 luck = rng.random()

@@ -154,7 +154,8 @@ def test_the_clock_ticks_between_updates(new_run, terminal):
 def test_escapes_and_markup_stay_text_on_a_terminal(nasty_run, nasty, terminal):
     with terminal() as received:
         with Progress(nasty_run.journal, 3, None, True):
-            logging.getLogger("aide").warning(nasty)
+            # pytest also captures the record, and its workers cannot send a lone surrogate.
+            logging.getLogger("aide").warning(nasty.encode(errors="replace").decode())
         show(nasty_run.kept())
     text = visible(received)
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f]", text)
