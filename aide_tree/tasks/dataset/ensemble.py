@@ -42,7 +42,8 @@ def would_help(newcomer: Array, blended: Array, truth: Array, metric: Metric) ->
 
 def cross_fitted_score(candidates: Mapping[str, Array], truth: Array, blocks: Array, metric: Metric) -> Score:
     """The score of `select` itself: each row is blended with weights that were fitted to other rows."""
-    parts = np.unique(blocks, return_inverse=True)[1] % CROSS_FITS
+    names, order = np.unique(blocks, return_inverse=True)
+    parts = order * CROSS_FITS // len(names)  # Runs of blocks: in a forecast, neighbours share their errors.
     blended = np.empty_like(next(iter(candidates.values())))
     for part in np.unique(parts):
         rest = parts != part
