@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import duckdb
 import pandas as pd
 import pytest
 
@@ -80,7 +79,7 @@ def test_a_workbook_and_a_parquet_file_read_like_the_clean_one():
         pd.DataFrame([["Read me"]]).to_excel(book, sheet_name="Notes", index=False, header=False)
         table.to_excel(book, sheet_name="Sales", index=False, startrow=2)
         book.sheets["Sales"]["A1"] = "Sales in 2024"
-    duckdb.from_df(table.astype({"id": object, "town": object})).write_parquet("sales[1].parquet")
+    table.to_parquet("sales[1].parquet")
     for name in ("book.xlsx", "sales[1].parquet"):
         assert respell([read_table(Path(name))])[0].to_numpy().tolist() == ROWS
 

@@ -1,7 +1,6 @@
 """Reading a table as text, cell for cell, so that ids such as 007 and labels such as NA survive."""
 
 import csv
-import glob
 import io
 import itertools
 import json
@@ -14,6 +13,8 @@ from typing import Any
 import clevercsv
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from aide_tree.errors import InputError, some
 from aide_tree.files import decode
@@ -24,6 +25,8 @@ TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".npy")
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>", "?", "-")
 BYTES_IN_MEMORY = 25  # For each byte of a file, while its cells are held as text.
 _SEPARATORS = ",;\t|"
+_NUMBER = r"(?i)\s*[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)\s*"
+_CELLS_AT_ONCE = 2_000_000
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -42,6 +45,46 @@ def read_table(path: Path) -> pd.DataFrame:
         reason = " ".join(str(problem).split()).removeprefix("Error tokenizing data. C error: ")
         raise InputError(f"Cannot read {path.name} as a table: {reason[:200]}") from None
     return _trimmed(table, path.name)
+
+
+def write_table(table: pd.DataFrame, path: Path, rows: np.ndarray | None = None) -> None:
+    """What `to_csv` would write, much sooner. `rows`, in ascending order, spares a copy of those rows."""
+    rows = np.arange(len(table)) if rows is None else rows
+    columns = [_arrow(cells) for _, cells in table.items()]
+    step = max(1, _CELLS_AT_ONCE // len(columns))
+    with path.open("wb") as file:
+        file.write(table[:0].to_csv(index=False, lineterminator="\n").encode(errors="replace"))
+        for part in (rows[at : at + step] for at in range(0, len(rows), step)):
+            first, last = part.min(), part.max()
+            places = pa.array(part - first)
+            file.write(_lines([cells[first : last + 1].take(places).combine_chunks() for cells in columns]))
+
+
+def _lines(columns: list[Any]) -> Any:
+    quote, comma, newline, nothing = pa.array(['"', ",", "\n", ""], pa.large_string())
+    for at, cells in enumerate(columns):
+        content = _content(cells).to_pybytes()
+        if len(columns) == 1 or any(mark in content for mark in b'",\r\n'):
+            quoted = pc.binary_join_element_wise(
+                quote, pc.replace_substring(cells, '"', '""'), quote, nothing
+            )
+            needs_it = pc.match_substring_regex(cells, '[",\r\n]' + "|^$" * (len(columns) == 1))
+            columns[at] = pc.if_else(needs_it, quoted, cells)
+    columns[-1] = pc.binary_join_element_wise(columns[-1], nothing, newline)
+    return _content(pc.binary_join_element_wise(*columns, comma))
+
+
+def _arrow(column: "pd.Series[Any]") -> Any:
+    """Its cells as Arrow text, which is how pandas holds them already."""
+    cells = pa.array(column.astype(str), pa.large_string())
+    return pa.chunked_array(cells if isinstance(cells, pa.ChunkedArray) else [cells]).fill_null("")
+
+
+def _content(cells: Any) -> Any:
+    """The bytes of all the cells, end to end."""
+    _, offsets, content = cells.buffers()
+    start, end = np.frombuffer(offsets, np.int64)[[cells.offset, cells.offset + len(cells)]]
+    return content[start:end]
 
 
 def as_table(rows: Any) -> pd.DataFrame:
@@ -72,7 +115,37 @@ def typed(texts: Iterable[str]) -> np.ndarray:
 
 def numbers(column: "pd.Series[str]") -> "pd.Series[float]":
     """NaN where a cell is not a number."""
-    return pd.to_numeric(column, errors="coerce").astype(float)
+    cells = _arrow(column)
+    cells = pc.if_else(pc.match_substring_regex(cells, f"^(?:{_NUMBER})$"), cells, None)
+    values = pc.ascii_trim_whitespace(cells).cast(pa.float64()).to_numpy()
+    return pd.Series(values, column.index, name=column.name)
+
+
+def loosely(text: str) -> str:
+    """One spelling for all the ways to write the same number or truth value."""
+    if whole := re.fullmatch(r"(-?)0*(\d+)(?:\.0*)?", text):  # As a float, a long id would lose digits.
+        return whole[1] + whole[2]
+    try:
+        return repr(float(text)).removesuffix(".0")
+    except ValueError:
+        return {"true": "1", "false": "0"}.get(text.strip().lower(), text.strip())
+
+
+def loose(column: "pd.Series[str]") -> "pd.Series[str]":
+    """`loosely` for each cell. Only unusual spellings go through Python."""
+    cells = column.astype(str).reset_index(drop=True)
+    is_word = r"(?:[!-~][ -~]*)?[b-dghjkmo-qv-xzB-DGHJKMO-QV-XZ/:@#](?:[ -~]*[!-~])?"  # No number has these.
+    rest = cells[~cells.str.fullmatch(rf"(?:-?(?:0|[1-9][0-9]*)|{is_word})")]
+    if len(rest):
+        values = numbers(rest)
+        usual = values.abs().between(1e-4, 1e9)  # There Arrow spells a number as Python does.
+        spelled = pa.array(values[usual]).cast(pa.large_string()).to_pandas().set_axis(rest.index[usual])
+        codes, others = pd.factorize(rest[~usual])
+        unusual = pd.Series([loosely(text) for text in others], dtype=str).take(codes)
+        cells = pd.concat(
+            [cells.drop(rest.index), spelled, unusual.set_axis(rest.index[~usual])]
+        ).sort_index()
+    return pd.Series(cells.array, column.index, name=column.name)
 
 
 def is_numeric(column: "pd.Series[str]") -> bool:
@@ -98,10 +171,8 @@ def _from_workbook(path: Path) -> pd.DataFrame:
 
 
 def _from_parquet(path: Path) -> pd.DataFrame:
-    import duckdb  # Installing pyarrow instead would change how pandas behaves in every script.
-
-    with duckdb.connect() as database:
-        table = database.read_parquet(glob.escape(str(path)), hive_partitioning=False).df()
+    with path.open("rb") as file:
+        table = pd.read_parquet(file)
     return as_text(table.drop(columns="__index_level_0__", errors="ignore"))
 
 
