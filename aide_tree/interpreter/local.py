@@ -17,10 +17,11 @@ from pathlib import Path, PurePosixPath
 
 from aide_tree.config import ExecConfig
 from aide_tree.errors import InputError
-from aide_tree.interpreter import resources
+from aide_tree.interpreter import gpus, resources
 from aide_tree.interpreter.parent import Line, Parent, environment
 from aide_tree.interpreter.runner import Job, Machine, Outcome
 from aide_tree.interpreter.warm import Isolation, Order, packages, workspace
+from aide_tree.interpreter.weights import Weights
 
 _STRONGEST = Isolation(namespaces=True, landlock=sys.maxsize, seatbelt=True)
 
@@ -30,6 +31,7 @@ class _Worker:
     cpus: list[int]
     keeper: Line | None = None
     modules: frozenset[str] = frozenset()  # The heavy ones that its keeper has.
+    gpu: gpus.Gpu | None = None  # That of its present job.
 
     async def dismiss_keeper(self) -> None:
         keeper, self.keeper = self.keeper, None
@@ -44,17 +46,20 @@ class LocalRunner:
         """`at_most` leaves out means of isolation that the host has, to see how a lesser host behaves."""
         self._config = config
         self._workspace = workspace.resolve()
-        self._hidden = [os.path.realpath(path) for path in (workspace, *hidden)]
+        self._network = config.network or not config.sandbox
+        self._weights = Weights(self._network)
+        self._hidden = [os.path.realpath(path) for path in (workspace, *hidden, *self._weights.hidden)]
         self._python = _find_python(config.python)
-        self._read = [_find_readable(path) for path in config.read]
+        self._read = [_find_readable(path) for path in config.read] + self._weights.readable
         self._shares = resources.share(config, resources.measure())
         self._allowed = at_most if config.sandbox else Isolation()
         self.isolation = Isolation()  # What is in force, once started.
 
         self._workers = [_Worker(cpus) for cpus in self._shares.cpus]
+        self._devices = gpus.Devices(gpus.find(), len(self._workers))
         # Shuffled, so that two half-idle runs do not both crowd the first cores.
         self._free = deque(random.Random().sample(self._workers, len(self._workers)))
-        self._waiting: list[tuple[float, int, asyncio.Future[_Worker]]] = []
+        self._waiting: list[tuple[float, int, bool, asyncio.Future[_Worker]]] = []
         self._arrivals = itertools.count()
         self._jobs: set[asyncio.Task[Outcome]] = set()
         self._parent: Parent | None = None
@@ -120,8 +125,9 @@ class LocalRunner:
                 memory=shares.memory,
                 python=found["python"],
                 packages=found["packages"],
-                gpus=tuple(found["gpus"]),
-                network=network or not self._config.sandbox,
+                gpus=self._devices.describe(),
+                network=self._network,
+                weights=self._weights.names,
             )
             return parent, self._machine
 
@@ -131,7 +137,8 @@ class LocalRunner:
             self._parent = None
 
     async def _run(self, job: Job) -> Outcome:
-        async with self._worker(job.priority) as worker:
+        async with self._worker(job.priority, gpus.wanted_by(job.files)) as worker:
+            device = {"CUDA_VISIBLE_DEVICES": worker.gpu.id} if worker.gpu else {}
             order = Order(
                 folder=str(self._workspace / f"job-{secrets.token_hex(4)}"),
                 files=job.files,
@@ -145,6 +152,8 @@ class LocalRunner:
                 read=self._read,
                 hidden=self._hidden,
                 network=self._config.network,
+                environment={**self._weights.environment(), **device},
+                lent=self._weights.lent_to(job.files),
             )
             try:
                 keeper = await self._hand_over(order, worker)
@@ -182,22 +191,32 @@ class LocalRunner:
         raise OSError(f"{self._python} keeps dying before it can run a job.")
 
     @asynccontextmanager
-    async def _worker(self, priority: float) -> AsyncIterator[_Worker]:
+    async def _worker(self, priority: float, wants_gpu: bool) -> AsyncIterator[_Worker]:
         turn: asyncio.Future[_Worker] = asyncio.get_running_loop().create_future()
-        heapq.heappush(self._waiting, (priority, next(self._arrivals), turn))
+        heapq.heappush(self._waiting, (priority, next(self._arrivals), wants_gpu, turn))
         try:
             self._hand_out()
             yield await turn
         finally:
             if not turn.cancelled():
+                self._devices.give_back(turn.result().gpu, wants_gpu)
                 self._free.append(turn.result())
                 self._hand_out()
 
     def _hand_out(self) -> None:
+        passed_over = []
         while self._free and self._waiting:
-            turn = heapq.heappop(self._waiting)[-1]
-            if not turn.cancelled():
-                turn.set_result(self._free.popleft())
+            *_, wants_gpu, turn = entry = heapq.heappop(self._waiting)
+            if turn.cancelled():
+                continue
+            if wants_gpu and self._devices.full:
+                passed_over.append(entry)
+                continue
+            worker = self._free.popleft()
+            worker.gpu = self._devices.take(wants_gpu)
+            turn.set_result(worker)
+        for entry in passed_over:
+            heapq.heappush(self._waiting, entry)
 
 
 def _check_paths(job: Job) -> None:

@@ -31,7 +31,7 @@ _CORE_COUNTS = """
 
 
 def environment(cores: int, network: bool) -> dict[str, str]:
-    """All that a script finds in its environment, but for the paths of its own workspace."""
+    """All that a script finds in its environment, but for its own paths, device and caches."""
 
     def matches(name: str, patterns: str) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in patterns.split())
@@ -53,6 +53,15 @@ def environment(cores: int, network: bool) -> dict[str, str]:
         "PYTHONUTF8": "1",
         "PYTHONHASHSEED": "0",
         "MPLBACKEND": "Agg",
+        # Importing pyarrow would start a thread, and only a process with one thread is safe to fork.
+        "JE_ARROW_MALLOC_CONF": "background_thread:false",
+        # Its own allocator keeps freed memory resident, which would count against the limit.
+        "ARROW_DEFAULT_MEMORY_POOL": "system",
+        # A library that asks for a GPU as it is imported must not start CUDA in the parent.
+        "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
+        # Jobs may share a device, and these two would take all of its memory at once.
+        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
     }
 
 

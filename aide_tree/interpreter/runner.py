@@ -36,8 +36,9 @@ class Machine:
     memory: int  # Bytes.
     python: str
     packages: dict[str, str]  # The ML distributions that are installed, with their versions.
-    gpus: tuple[str, ...] = ()
+    gpus: tuple[str, ...] = ()  # Each with the memory that the job may use, if known.
     network: bool = False
+    weights: tuple[str, ...] = ()  # Pretrained models that load with no download; the newest few.
 
 
 class Runner(Protocol):

@@ -2,6 +2,7 @@
 
 from importlib import metadata, util
 
+import psutil
 import pytest
 from support import need
 
@@ -90,3 +91,29 @@ def test_boosters_use_their_share_of_cores(full, name, fit, threads):
         print({threads})
     """
     assert full.output(code) == f"{full.machine.cores}\n"
+
+
+def test_the_parent_has_one_thread_and_so_is_safe_to_fork(full):
+    full.output("import pandas  # torch.optim, catboost, xgboost")
+    threads = [
+        child.num_threads() for child in psutil.Process().children() if "/warm" in " ".join(child.cmdline())
+    ]
+    assert set(threads) == {1}
+
+
+def test_pyarrow_works_on_its_share_of_cores(full):
+    code = """
+        import os, pandas, pyarrow
+        frame = pandas.DataFrame({"word": ["a", "b"] * 50_000})
+        frame.to_parquet("rows.parquet")
+        if not (child := os.fork()):
+            os._exit(len(pandas.read_parquet("rows.parquet")) != 100_000)
+        print(os.waitpid(child, 0)[1], pandas.read_parquet("rows.parquet").equals(frame), pyarrow.cpu_count())
+    """
+    assert full.output(code) == f"0 True {full.machine.cores}\n"
+
+
+def test_pyarrows_memory_counts_while_it_is_held_and_no_longer(full):
+    start = "import numpy, pyarrow, time\nmake = lambda: pyarrow.repeat(1.0, 75_000_000)\n"  # 600 MB
+    full.output(start + "make()\nheld = numpy.ones(75_000_000)\ntime.sleep(0.5)")
+    assert full.run(start + "held = make(), make()\ntime.sleep(30)").error.startswith("Out of memory")

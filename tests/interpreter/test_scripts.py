@@ -207,6 +207,8 @@ def test_the_new_process_that_macos_would_start_runs_a_script(tmp_path):
         [],
         [],
         False,
+        {},
+        {},
     )
     workspace.create(order)
     (tmp_path / "order").write_text(json.dumps(vars(order)))

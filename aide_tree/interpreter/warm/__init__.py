@@ -36,6 +36,8 @@ class Order:
     read: list[str]
     hidden: list[str]
     network: bool
+    environment: dict[str, str]  # On top of the parent's.
+    lent: dict[str, str]  # Read-only files or folders, by their path in the script's home folder.
 
     @property
     def cwd(self) -> str:

@@ -29,6 +29,7 @@ def run(order: Order, tmp: str, reporter: int) -> NoReturn:
     """Run the job's first file and exit. The exception that ends it, if any, is named on `reporter`."""
     os.chdir(order.cwd)
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.environ.update(order.environment)
     _use_tmp(tmp)
     _see_cores(order.cores)
     _seed(order.seed)

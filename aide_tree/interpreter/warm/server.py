@@ -6,13 +6,10 @@ import fcntl
 import json
 import os
 import platform
-import re
 import signal
 import socket
 import sys
-from contextlib import suppress
 from dataclasses import asdict
-from pathlib import Path
 
 from . import CALL_SIZE, Isolation, keeper, packages
 from .sandbox import Sandbox
@@ -33,7 +30,6 @@ def main(descriptor: str, settings_json: str) -> None:
         "isolation": asdict(sandbox.isolation),
         "python": platform.python_version(),
         "packages": packages.installed(),
-        "gpus": _gpus(),
     }
     driver.sendall(json.dumps(found).encode() + b"\n")
 
@@ -70,15 +66,3 @@ def _reset_signals() -> None:
         signal.SIGCHLD,
     ):
         signal.signal(number, signal.SIG_DFL)
-
-
-def _gpus() -> list[str]:
-    """Read from the NVIDIA driver's files, because asking CUDA would start it."""
-    names = []
-    for card in sorted(Path("/proc/driver/nvidia/gpus").glob("*/information")):
-        with suppress(OSError):
-            facts = dict(re.findall(r"(.+?):\s+(.*)", card.read_text()))
-            if Path(f"/dev/nvidia{facts.get('Device Minor')}").exists():
-                names.append(facts.get("Model", "NVIDIA GPU"))
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return names if visible is None else names[: len(re.findall(r"(?:^|,)\w", visible))]

@@ -26,6 +26,9 @@ def create(order: Order) -> None:
         Path(order.cwd, name).write_bytes(text.encode(errors="replace"))
     for name, source in order.inputs.items():
         Path(order.cwd, name).symlink_to(Path(source).resolve(strict=True))
+    for name, source in order.lent.items():
+        with suppress(OSError):  # The script can download what is missing.
+            _lend(Path(source).resolve(), Path(order.tmp, name))
 
 
 def collect(order: Order, results: Path) -> None:
@@ -45,6 +48,19 @@ def remove(folder: Path) -> None:
                 entry.unlink()
     for current in reversed(pending):
         current.rmdir()
+
+
+def _lend(source: Path, target: Path) -> None:
+    """Folders that the script can add to, and links in place of files, but for refs, which get rewritten."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    plain = not source.is_symlink()  # A link is left for the script to follow, inside its sandbox.
+    if plain and source.is_dir():
+        for entry in source.iterdir():
+            _lend(entry, target / entry.name)
+    elif plain and source.parent.name == "refs":
+        shutil.copyfile(source, target)
+    else:
+        target.symlink_to(source)
 
 
 def _move_plain_files(source: Path, target: Path, depth: int) -> None:
