@@ -1,6 +1,7 @@
 """Every setting, with its type and its default."""
 
 import dataclasses
+import json
 import math
 import os
 import typing
@@ -177,6 +178,8 @@ def _convert(key: str, value: Any) -> Any:
     kinds = [typing.get_origin(KEYS[key]), *typing.get_args(KEYS[key]), KEYS[key]]
     if type(None) in kinds and value in (None, "null", ""):
         return None
+    if key == "task.target" and isinstance(value, list | tuple):
+        return json.dumps(list(map(str, value)), ensure_ascii=False)
     if list not in kinds and str in kinds:
         # Text bypasses OmegaConf, which would expand `${x}` and take `???` for a missing value.
         if not isinstance(value, str | os.PathLike | int | float):

@@ -112,7 +112,9 @@ def load_task(data="data", feedback=None, **settings):
     """The dataset task for these settings, and the question that it settled on."""
     settings = {"data_dir": str(Path(data).absolute()), "goal": "Predict the price", **settings}
     config = configuration.load({key.replace("__", "."): value for key, value in settings.items()})
-    task = asyncio.run(load(config, feedback and Model(feedback, Journal()), Path("scratch").absolute()))
+    task = asyncio.run(
+        load(config, feedback and Model(feedback, Journal()), Path("scratch").absolute(), None, None)
+    )
     return task, task.question
 
 

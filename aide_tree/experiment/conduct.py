@@ -17,10 +17,10 @@ from aide_tree.files import write_whole
 from aide_tree.llm import Model, ModelError, Request
 from aide_tree.operators import Portfolio, Tune, memory, model_operators
 from aide_tree.render import render
-from aide_tree.search import Search
+from aide_tree.search import Search, head_start
 from aide_tree.search.policies import InOrder
 from aide_tree.tasks import Bench, Task
-from aide_tree.tree import Ending, Journal, Node, Result, Stop, TaskInfo
+from aide_tree.tree import Ending, Journal, Move, Node, Result, Stop, TaskInfo
 
 log = logging.getLogger("aide")
 
@@ -43,9 +43,15 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
         runner = parts.runner(config, workspace)
         stack.push_async_callback(runner.close)
         machine = await runner.start()  # It warms up while the data is read.
-        task = await parts.task(config, feedback, workspace)
+        early: list[Move] = []
+        if (
+            code
+            and not journal.folder
+            and (brief := await parts.early_brief(config, feedback, workspace, machine))
+        ):
+            early = await stack.enter_async_context(head_start(config, policy, model_operators(code, brief)))
+        task = await parts.task(config, feedback, workspace, runner)
         info = _continuing(journal, task.info) if journal.folder else task.info
-        await asyncio.sleep(0)  # A Ctrl-C while the data was being read ends it here.
 
         name = config.exp_name or Path(config.data_dir or "run").stem
         folder = journal.folder or folders.new_run_folder(Path(config.log_dir), name)
@@ -54,6 +60,8 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
         else:
             journal.keep_in(folder)
         journal.start(info, dataclasses.asdict(config))
+        for move in early:
+            journal.begin(move)
         journal.keep_in(folder)
         write_whole(folder / "config.yaml", to_yaml(config))
 
@@ -69,7 +77,7 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
         try:
             scripts = task.open(Bench(runner, machine, journal.tree, folder, workspace))
             operators = [
-                *(model_operators(code, task) if code else ()),
+                *(model_operators(code, task.brief) if code else ()),
                 *([Portfolio(scripts)] if config.agent.portfolio else ()),
                 *([Tune(config.seed)] if config.agent.portfolio and config.agent.search.tune else ()),
                 *own_operators,

@@ -73,7 +73,11 @@ def claimed(run: Path) -> Iterator[None]:
 @contextmanager
 def workspace_in(root: Path) -> Iterator[Path]:
     """A scratch folder for one start of one run. Those that killed runs left behind are cleared away."""
-    for stale in root.glob("aide-*.lock"):
+    for stale in {
+        path.with_suffix(".lock")
+        for path in root.glob("aide-*")
+        if re.fullmatch(r"aide-[\da-f]{12}", path.stem)
+    }:
         with suppress(OSError), FileLock(stale, timeout=0):
             _remove(stale)
     mark = root / f"aide-{uuid.uuid4().hex[:12]}.lock"

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from aide_tree.config import Config
 from aide_tree.errors import InputError, did_you_mean
 from aide_tree.experiment.folders import examples_folder
-from aide_tree.interpreter import LocalRunner, Runner
+from aide_tree.interpreter import LocalRunner, Machine, Runner
 from aide_tree.llm import Backend, Backends, Model, choose_backends
 from aide_tree.operators import Operator
 from aide_tree.search import Policy
@@ -33,12 +33,22 @@ class Parts:
     own_runner: Runner | None = None
     own_metric: Callable[[Any, Any], float] | None = None
 
-    async def task(self, config: Config, feedback: Model | None, workspace: Path) -> Task:
+    async def task(self, config: Config, feedback: Model | None, workspace: Path, runner: Runner) -> Task:
         if self.own_task or config.task.kind != "dataset":
             return self.own_task or _build("task.kind", config.task.kind, config, {})
         from aide_tree.tasks.dataset.load import load  # Brings in pandas.
 
-        return await load(config, feedback, workspace, self.own_metric)
+        return await load(config, feedback, workspace, runner, self.own_metric)
+
+    async def early_brief(
+        self, config: Config, feedback: Model | None, workspace: Path, machine: Machine
+    ) -> Callable[[float], str] | None:
+        """For a task that will be slow to load, what can be said of it at once."""
+        if self.own_task or config.task.kind != "dataset":
+            return None
+        from aide_tree.tasks.dataset.load import early_brief
+
+        return await early_brief(config, feedback, workspace, machine, self.own_metric)
 
     def policy(self, config: Config) -> Policy:
         return self.own_policy or _build("agent.search.policy", config.agent.search.policy, config, POLICIES)

@@ -7,7 +7,7 @@ from aide_tree.llm import Model, PromptTooLong, Request, UnreadableReply, read_p
 from aide_tree.operators import memory
 from aide_tree.operators.operator import Operator
 from aide_tree.render import render
-from aide_tree.tasks.task import SCRIPT, Task
+from aide_tree.tasks.task import SCRIPT
 from aide_tree.tree import Move, Proposal, Reply, Tree
 
 TRIES = 3
@@ -15,8 +15,8 @@ ROOMS = (1.0, 0.4, 0.1)  # Shares of the full context, tried in turn when a mode
 MEMORY_LINES = 8
 
 
-def model_operators(model: Model, task: Task) -> list[Operator]:
-    brief = cache(task.brief)
+def model_operators(model: Model, brief: Callable[[float], str]) -> list[Operator]:
+    brief = cache(brief)
     plans: dict[str, str] = {}
     return [Write(name, model, brief, plans) for name in ("draft", "debug", "improve", "crossover")]
 

@@ -54,5 +54,5 @@ def test_torch_is_in_scope():
 
 
 def test_labels_of_the_wrong_length_are_refused():
-    with pytest.raises(InputError, match="one label for each of X's 20 rows"):
+    with pytest.raises(InputError, match="a row for each of X's 20 rows"):
         Experiment.from_arrays(np.ones((20, 2)), np.ones(19))

@@ -15,6 +15,9 @@ ON_VALUES = {
     "r2": sk.r2_score,
 }
 ON_LABELS = {
+    "hamming_loss": sk.hamming_loss,
+    "f1_micro": lambda y, p: sk.f1_score(y, p, average="micro"),
+    "f1_samples": lambda y, p: sk.f1_score(np.eye(9)[y], np.eye(9)[p], average="samples"),
     "accuracy": sk.accuracy_score,
     "balanced_accuracy": sk.balanced_accuracy_score,
     "f1_macro": lambda y, p: sk.f1_score(y, p, average="macro"),

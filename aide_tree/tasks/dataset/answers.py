@@ -1,14 +1,16 @@
 """Between a submission file and a matrix of predictions."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from aide_tree.errors import some
+from aide_tree.tasks.dataset import several
 from aide_tree.tasks.dataset.metrics import METRICS, Array
 from aide_tree.tasks.dataset.question import Question
+from aide_tree.tasks.dataset.tables import loose, numbers
+from aide_tree.tasks.dataset.tables import loosely as loosely
 
 
 class BadSubmission(Exception):
@@ -28,6 +30,8 @@ def read_predictions(working: Path, question: Question, ids: pd.Index) -> Array:
     answers = table[list(question.columns)]
     if question.answer == "label":
         return _from_labels(answers.iloc[:, 0], working / "probabilities.csv", question.classes)[order]
+    if question.answer == "flags":
+        return _from_flags(answers, working / "probabilities.csv")[order]
     values, metric = _numbers(answers, "submission.csv")[order], METRICS[question.metric]
     if values.min() < metric.floor:
         bound = "above 0" if metric.floor else "of 0 or more"
@@ -44,32 +48,31 @@ def read_predictions(working: Path, question: Question, ids: pd.Index) -> Array:
 
 
 def as_columns(predictions: Array, question: Question) -> dict[str, Array]:
-    """The answer columns of a submission."""
-    if question.answer == "label":
+    """The answer columns of a script's submission."""
+    if question.answer == "flags":
+        predictions = (predictions >= 0.5).astype(int)
+    elif question.answer == "label":
         predictions = np.array(question.classes)[predictions.argmax(axis=1)][:, None]
     elif question.answer == "probability":
         predictions = predictions[:, 1:]
     return dict(zip(question.columns, predictions.T, strict=True))
 
 
+def for_user(predictions: Array, question: Question) -> dict[str, Array]:
+    """The answer columns of the user's submission."""
+    if question.answer == "flags":
+        return several.as_spelled(predictions >= 0.5, question)
+    return as_columns(predictions, question)
+
+
 def locate(found: pd.Index, known: pd.Index) -> Array:
     """Where each found text is among the known ones, or -1. A trip through pandas turns 007 into 7 or 7.0."""
     places = known.get_indexer(found)
     if (lost := places < 0).any():
-        loose = pd.Series(range(len(known)), index=known.map(loosely))
-        loose = loose[~loose.index.duplicated(keep=False)]
-        places[lost] = loose.reindex(found[lost].map(loosely), fill_value=-1)
+        spelled = pd.Series(range(len(known)), index=loose(pd.Series(known)))
+        spelled = spelled[~spelled.index.duplicated(keep=False)]
+        places[lost] = spelled.reindex(loose(pd.Series(found[lost])), fill_value=-1)
     return places
-
-
-def loosely(text: str) -> str:
-    """One spelling for all the ways to write the same number or truth value."""
-    if whole := re.fullmatch(r"(-?)0*(\d+)(?:\.0*)?", text):  # As a float, a long id would lose digits.
-        return whole[1] + whole[2]
-    try:
-        return repr(float(text)).removesuffix(".0")
-    except ValueError:
-        return {"true": "1", "false": "0"}.get(text.strip().lower(), text.strip())
 
 
 def _read(path: Path, rows: int) -> pd.DataFrame:
@@ -99,13 +102,25 @@ def _row_order(found: pd.Index, ids: pd.Index) -> Array:
 
 
 def _numbers(table: pd.DataFrame, name: str) -> Array:
-    values = table.apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    values = table.apply(numbers).to_numpy(float)
     if (bad := ~np.isfinite(values)).any():
         raise BadSubmission(
             f"{name} has {bad.sum():,} predictions that are NaN, empty, infinite or not numbers, "
             f"such as {some(table.to_numpy()[bad][:1])}. Every prediction must be a finite number."
         )
     return np.asarray(values)
+
+
+def _from_flags(flags: pd.DataFrame, probabilities: Path) -> Array:
+    votes = _numbers(flags.replace({"True": "1", "False": "0"}), "submission.csv")
+    if not np.isin(votes, (0, 1)).all():
+        raise BadSubmission("submission.csv must hold 0 or 1 for each label.")
+    try:
+        table = _read(probabilities, len(flags)).reindex(columns=flags.columns)
+        chances = _numbers(table, probabilities.name).clip(0, 1)
+    except BadSubmission:
+        return votes
+    return np.where((chances >= 0.5) == votes, chances, 0.49 * chances + 0.51 * votes)
 
 
 def _from_labels(labels: "pd.Series[str]", probabilities: Path, classes: tuple[str, ...]) -> Array:

@@ -1,6 +1,7 @@
 """Data that a user holds in memory, and candidates that are just a `solve` function."""
 
 import hashlib
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -21,15 +22,19 @@ FRAME = "frame"
 def save(features: Any, labels: Any, test: Any, under: Path) -> dict[str, str]:
     """Write them as a data folder, so that the run can resume, and return the settings for it."""
     train, answers = as_table(features), np.asarray(labels)
-    if answers.shape not in ((len(train),), (len(train), 1)):
+    if answers.ndim not in (1, 2) or len(answers) != len(train) or not answers.size:
         raise InputError(
-            f"y must hold one label for each of X's {len(train):,} rows; its shape is {answers.shape}."
+            f"y must have a row for each of X's {len(train):,} rows; its shape is {answers.shape}."
         )
-    name = getattr(labels, "name", None)
-    target = name if isinstance(name, str) and name else "target"
-    if target in train:
-        raise InputError(f"X has a column {target!r}, which is the name of y. Drop or rename it.")
-    tables = {"train.csv": train.assign(**{target: answers.ravel()})}
+    targets = pd.DataFrame(labels if hasattr(labels, "iloc") else answers).reset_index(drop=True)
+    if not all(isinstance(name, str) and name for name in targets.columns):
+        targets.columns = (
+            [f"target{at}" for at in range(targets.shape[1])] if targets.shape[1] > 1 else ["target"]
+        )
+    if taken := [name for name in targets.columns if name in train]:
+        raise InputError(f"X has a column {taken[0]!r}, which is the name of y. Drop or rename it.")
+    target = json.dumps(list(targets.columns)) if targets.shape[1] > 1 else targets.columns[0]
+    tables = {"train.csv": pd.concat([train, targets], axis=1)}
     if test is not None:
         tables["test.csv"] = as_table(test)
         if set(tables["test.csv"]) != set(train):

@@ -12,16 +12,18 @@ from aide_tree.tasks.dataset.data import Data
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.tables import MISSING, is_numeric, numbers
 
-SAMPLE_ROWS = 5000
+SAMPLE_ROWS, MOST_TARGETS = 5000, 20
 SHIFTS = (*range(-7, 0), *range(1, 32), 48, 52, 168, 364, 365)
 _HOW_TO_KEEP = "List a column in task.keep to let scripts use it."
 
 
 def withhold(data: Data, question: Question, keep: list[str], weight: str | None) -> tuple[Data, list[str]]:
     """The data as scripts may see it, and notes on what changed."""
+    if question.listed:  # Scripts get a column for each of its labels instead.
+        data = dataclasses.replace(data, train=data.train.drop(columns=question.listed[0]))
     train, notes = data.train, []
     needed = {
-        question.target,
+        *question.targets,
         question.id,
         question.time,
         question.group,
@@ -32,7 +34,8 @@ def withhold(data: Data, question: Question, keep: list[str], weight: str | None
     features = [name for name in train.columns if name not in needed]
     sample = train.sample(min(len(train), SAMPLE_ROWS), random_state=0)
     asked = [name for name in features if data.test is None or name in data.test]
-    if copies := [name for name in asked if _is_copy(sample[name], sample[question.target])]:
+    answers = [sample[target] for target in question.targets[:MOST_TARGETS]]
+    if copies := [name for name in asked if any(_is_copy(sample[name], labels) for labels in answers)]:
         notes.append(f"Withheld, as it is the target in another form: {some(copies)}. {_HOW_TO_KEEP}")
         data = dataclasses.replace(data, train=train.drop(columns=copies))
         asked = [name for name in asked if name not in copies]
@@ -53,7 +56,12 @@ def withhold(data: Data, question: Question, keep: list[str], weight: str | None
                 f"With no test file, the submission forecasts the next {question.horizon:,} periods."
             )
     else:
-        unknown, reason = _shifted_copies(train, question, asked), "is the target of another period"
+        shifted = {
+            name
+            for target in question.targets[:MOST_TARGETS]
+            for name in _shifted_copies(train, question, target, asked)
+        }
+        unknown, reason = [name for name in asked if name in shifted], "is the target of another period"
     if unknown:
         notes.append(f"Kept from the rows to predict, as it {reason}: {some(unknown)}. {_HOW_TO_KEEP}")
     return dataclasses.replace(data, unknown=unknown), notes
@@ -77,13 +85,13 @@ def _is_copy(cells: "pd.Series[str]", labels: "pd.Series[str]") -> bool:
         )
 
 
-def _shifted_copies(train: pd.DataFrame, question: Question, features: list[str]) -> list[str]:
+def _shifted_copies(train: pd.DataFrame, question: Question, target: str, features: list[str]) -> list[str]:
     """Such as yesterday's value: in a stretch of rows to predict, each would answer the row before it."""
     assert question.time
     series = timeline.series_of(train, question)
     order = np.lexsort((timeline.periods(train[question.time]), series))[-SAMPLE_ROWS:]
     table = train.iloc[order]
-    labels = table[question.target].astype(object) if question.classes else numbers(table[question.target])
+    labels = table[target].astype(object) if question.classes else numbers(table[target])
     shifted = [labels.groupby(series[order]).shift(shift) for shift in SHIFTS]
     found = []
     for name in features:

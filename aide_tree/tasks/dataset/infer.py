@@ -1,19 +1,19 @@
 """Settling the question: from the user's keys first, then the files, then their words, then a model."""
 
+import dataclasses
 import re
 
 import pandas as pd
 
 from aide_tree.config import TaskConfig
 from aide_tree.errors import InputError, did_you_mean, some
-from aide_tree.tasks.dataset import marking, timeline, words
-from aide_tree.tasks.dataset.answers import loosely
+from aide_tree.tasks.dataset import marking, several, timeline, words
 from aide_tree.tasks.dataset.data import Data, spelled_like
 from aide_tree.tasks.dataset.groups import group_column
 from aide_tree.tasks.dataset.metrics import METRICS
 from aide_tree.tasks.dataset.own_metric import Function
 from aide_tree.tasks.dataset.question import Question
-from aide_tree.tasks.dataset.tables import MISSING, is_numeric
+from aide_tree.tasks.dataset.tables import MISSING, is_numeric, loosely
 from aide_tree.tasks.dataset.wish import Unsettled, Wish
 
 MIN_ROWS = 10
@@ -21,34 +21,30 @@ _USUAL_TARGETS = ("target", "label", "class", "y", "outcome")
 
 
 def infer(data: Data, wish: Wish, given: TaskConfig, function: Function | None = None) -> Question:
-    for key in ("target", "id", "group", "time", "weight"):
-        name = getattr(given, key)
+    named = [given.target] if given.target in data.train else several.names_in(given.target or "")
+    others = [(key, getattr(given, key)) for key in ("id", "group", "time", "weight")]
+    for key, name in [*(("target", name) for name in named), *others]:
         if name and name not in data.train and (name != "none" or key in ("target", "id")):
             hint = did_you_mean(name, data.train.columns) or f" It has {some(data.train.columns, 10)}."
             raise InputError(f"task.{key}: {data.name} has no column {name!r}.{hint}")
     if len(data.train) < MIN_ROWS:
         raise InputError(f"{data.name} has {len(data.train)} rows; validation needs at least {MIN_ROWS}.")
-    target = given.target or _target(data, wish)
-    if target in (given.group, given.time):
-        raise InputError(f"{target!r} is the target, so the rows cannot be split by it.")
-    _require_labels(data, target)
-    id_column = _id(data, target, given.id)
-    sample = None if data.sample is None else _answer_part(data, data.sample, id_column, target)
-    metric = marking.choose_metric(data, target, sample, wish, function or given.metric)
-    classes: tuple[str, ...] = ()
-    if METRICS[metric].needs != "values":
-        data.train[target] = data.train_as_saved[target]  # A label such as 5% is a name, not a number.
-        classes = marking.find_classes(data.train[target], metric)
-    if len(classes) == 2:
-        positive = marking.positive_class(data.train[target], sample, wish, given.positive)
-        classes = tuple(sorted(classes, key=positive.__eq__))
-    if len(classes) > 2 and metric == "f1":
-        metric = "f1_macro"
-    answer, columns = marking.answer_shape(sample, target, classes, metric)
+    targets = [name for name in named if name] or _targets(data, wish)
+    target, text = targets[0], f"{wish.goal}\n{wish.description}"
+    if used := {given.group, given.time}.intersection(targets):
+        raise InputError(f"{used.pop()!r} is the target, so the rows cannot be split by it.")
+    separator = None
+    if len(targets) == 1 and not is_numeric(data.train[target][:1000]):
+        separator = several.separator_in(data.train[target], f"{text}\n{wish.eval}")
+    if separator or targets[1:]:
+        question = _for_several(data, targets, separator, wish, given, function)
+    else:
+        question = _for_one(data, target, wish, given, function)
     features = [
-        name for name in data.train.columns if name != target and (data.test is None or name in data.test)
+        name
+        for name in data.train.columns
+        if name not in (*targets, *question.several) and (data.test is None or name in data.test)
     ]
-    text = f"{wish.goal}\n{wish.description}"
     time = given.time or (None if given.group else timeline.time_column(data, features, target, text))
     group = given.group or (group_column(data, features, text) if time in (None, "none") else None)
     group, time = (None if name == "none" else name for name in (group, time))
@@ -68,12 +64,70 @@ def infer(data: Data, wish: Wish, given: TaskConfig, function: Function | None =
         horizon = horizon or timeline.horizon(data, time, text)
     if given.solve and not re.fullmatch(r"frame|\d+(?:x\d+)*", given.solve):
         raise InputError(f"task.solve must be frame or a shape such as 8x8, not {given.solve!r}.")
-    return Question(
-        target, id_column, metric, classes, answer, columns, group, time, series, horizon, None, given.solve
+    return dataclasses.replace(
+        question, group=group, time=time, series=series, horizon=horizon, solve=given.solve
     )
 
 
-def _target(data: Data, wish: Wish) -> str:
+def _for_one(data: Data, target: str, wish: Wish, given: TaskConfig, function: Function | None) -> Question:
+    _require_labels(data, target)
+    id_column = _id(data, [target], given.id)
+    sample = None if data.sample is None else _answer_part(data, data.sample, id_column, target)
+    metric = marking.choose_metric(data, target, sample, wish, function or given.metric)
+    classes: tuple[str, ...] = ()
+    if METRICS[metric].needs != "values":
+        data.train[target] = data.train_as_saved[target]  # A label such as 5% is a name, not a number.
+        classes = marking.find_classes(data.train[target], metric)
+    if len(classes) == 2:
+        positive = marking.positive_class(data.train[target], sample, wish, given.positive)
+        classes = tuple(sorted(classes, key=positive.__eq__))
+    if len(classes) > 2 and metric == "f1":
+        metric = "f1_macro"
+    return Question(
+        target, id_column, metric, classes, *marking.answer_shape(sample, target, classes, metric)
+    )
+
+
+def _for_several(
+    data: Data,
+    targets: list[str],
+    separator: str | None,
+    wish: Wish,
+    given: TaskConfig,
+    function: Function | None,
+) -> Question:
+    id_column, sample = _id(data, targets, given.id), data.sample
+    if sample is not None and (lacking := [name for name in targets if name not in sample]):
+        raise InputError(f"The sample submission has no column for {some(lacking)}.")
+    marks: tuple[str, ...]
+    if separator:
+        labels, marks = several.spread_out(data.train[targets[0]], separator), ("0", "1")
+    else:
+        for target in targets:
+            _require_labels(data, target, may_be_constant=True)
+        labels = data.train[targets]
+        marks = several.marks_of(labels)
+    wish = dataclasses.replace(wish, eval=several.without_averaging(wish.eval))
+    metric = marking.choose_for_several(data, labels, marks, bool(separator), wish, function or given.metric)
+    needs = METRICS[metric].needs
+    if marks:
+        for name, cells in labels.items():
+            data.train[name] = cells.str.lower().eq(marks[1].lower()).astype(int).astype(str)
+    names = tuple(labels.columns)
+    return Question(
+        names[0],
+        id_column,
+        metric,
+        classes=(),
+        answer="value" if needs == "values" else "flags" if needs == "labels" else "chances",
+        columns=names,
+        several=names,
+        marks=() if needs == "values" else marks,
+        listed=(targets[0], separator) if separator else None,
+    )
+
+
+def _targets(data: Data, wish: Wish) -> list[str]:
     train, test, sample = data.train, data.test, data.sample
     plausible = [name for name in train.columns if not _is_id(name, train[name]) and train[name].ne("").any()]
     # In a test file the target is absent, or else empty or filled with a placeholder.
@@ -85,13 +139,10 @@ def _target(data: Data, wish: Wish) -> str:
         named = [name for name in asked if name in absent + blank] or [
             n for n in asked[-1:] if n in plausible
         ]
-        if len(named) > 1 and (named := [name for name in named if name in absent] or named)[1:]:
-            raise InputError(
-                f"The sample submission asks for several targets, {some(named)}; one is supported."
-            )
+        named = [name for name in named if name in absent] or named
         spelled_out = [name for name in absent if len(asked) > 1 and set(train[name]) == set(asked)]
         if named or spelled_out:
-            return (named or spelled_out)[0]
+            return named or spelled_out[:1]
         if test is not None and not absent and not blank:
             raise InputError(f"The labels are missing: {data.name} has no column {asked[0]!r}. Add it.")
     wordy = [name for name in plausible if not is_numeric(train[name][:100])]
@@ -107,12 +158,14 @@ def _target(data: Data, wish: Wish) -> str:
     agreed = [name for name in in_words if name in absent + blank]
     # Where the words ask for one column and the files point to another, neither is taken on trust.
     candidates = agreed or in_words + in_files * bool(in_words) or usual or in_files or last or plausible
-    if len(candidates) == 1:
-        return candidates[0]
+    if len(candidates) == 1 or (candidates == in_words and words.joins(wish.goal, in_words)):
+        return candidates
+    if candidates == in_files and several.are_asked_for(wish.goal):
+        return candidates
     raise Unsettled("target", "Cannot tell which column to predict", some(candidates, 10))
 
 
-def _require_labels(data: Data, target: str) -> None:
+def _require_labels(data: Data, target: str, may_be_constant: bool = False) -> None:
     labels = data.train[target]
     # Among words, NA may be a label, such as North America. Among numbers, or yes and no, it is a gap.
     spellings = {loosely(label).lower() for label in labels.unique()[:20] if label not in MISSING}
@@ -123,7 +176,7 @@ def _require_labels(data: Data, target: str) -> None:
             f"Labels are missing: {target!r} is empty in {missing.sum():,} of {len(labels):,} rows of "
             f"{data.name}, first in row {missing.argmax() + 1}. Fill them in, or move those rows to test.csv."
         )
-    if labels.nunique() < 2:
+    if labels.nunique() < 2 and not may_be_constant:
         raise InputError(
             f"{target!r} has only one class, {labels.iloc[0]!r}, so there is nothing to learn. "
             "If it is the wrong column, set task.target."
@@ -135,13 +188,17 @@ def _is_id(name: str, cells: "pd.Series[str]") -> bool:
     return bool(looks_it) and cells.is_unique
 
 
-def _id(data: Data, target: str, given: str | None) -> str:
+def _is_unique(cells: "pd.Series[str]") -> bool:
+    return cells[:20_000].is_unique and cells.is_unique  # Most columns soon show that they are not.
+
+
+def _id(data: Data, targets: list[str], given: str | None) -> str:
     """The column that names rows. If none does, an unused name, under which the rows will be numbered."""
     tables = [data.train] if data.test is None else [data.train, data.test]
     unique = [
         name
         for name in data.train.columns
-        if name != target and all(name in table and table[name].is_unique for table in tables)
+        if name not in targets and all(name in table and _is_unique(table[name]) for table in tables)
     ]
     if given and given not in unique:
         raise InputError(

@@ -3,19 +3,20 @@
 import os
 import shutil
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from aide_tree.errors import InputError, some
-from aide_tree.tasks.dataset.answers import as_columns, locate, loosely
+from aide_tree.tasks.dataset.answers import as_columns, for_user, locate
 from aide_tree.tasks.dataset.data import Data, spelled_like
 from aide_tree.tasks.dataset.folder import Listing
 from aide_tree.tasks.dataset.media import kind_of
 from aide_tree.tasks.dataset.metrics import Array
 from aide_tree.tasks.dataset.question import Question
-from aide_tree.tasks.dataset.tables import MISSING, numbers
+from aide_tree.tasks.dataset.tables import MISSING, loose, numbers, write_table
 from aide_tree.tasks.dataset.weights import with_weights
 
 
@@ -42,10 +43,10 @@ class Rows:
             name
             for name in train.columns
             if name in test
-            and name not in (question.target, *data.unknown)
+            and name not in (*question.targets, *data.unknown)
             and (test.empty or not test[name].isin(MISSING).all())
         ]
-        self.train_only = [name for name in train.columns if name not in (*self.asked, question.target)]
+        self.train_only = [name for name in train.columns if name not in (*self.asked, *question.targets)]
         if set(self.asked) <= {key} and self.train_only and not question.time:
             raise InputError(f"The test file has none of the features, such as {some(self.train_only)}.")
         self.table = pd.concat([train, test[self.asked]], ignore_index=True)
@@ -59,7 +60,7 @@ class Rows:
                 shares_files=any(not kind_of(name) for name in data.others)
                 or bool(data.others and not question.media)
             )
-            if not self.table[key].map(loosely).is_unique and not test.empty:
+            if not test.empty and not loose(self.table[key]).is_unique:
                 # Both files count from the start, and one test.csv is going to hold rows from each.
                 ids = self.table[key]
                 start = max(map(int, ids)) + 1 if ids.str.fullmatch(r"\d+").all() else None
@@ -76,11 +77,11 @@ class Rows:
 
     def _hide_order_of_ids(self, shares_files: bool) -> None:
         """In a file that was sorted by label and then numbered, the id is the answer. Deal the ids anew."""
-        question, train = self.question, self.table.iloc[self.labelled]
+        question, train = self.question, self.table.iloc[: len(self.labelled)]
         ids, labels = numbers(train[question.id]), train[question.target]
         if question.time or shares_files or ids.isna().any():  # There the ids mean something.
             return
-        if question.classes:
+        if question.classes or question.marks:
             in_order = labels.iloc[ids.argsort()]
             by_chance = len(labels) * (1 - (labels.value_counts(normalize=True) ** 2).sum())
             is_sorted = (in_order != in_order.shift()).sum() < by_chance / 3
@@ -95,22 +96,24 @@ class Rows:
         """What a metric compares predictions with."""
         return with_weights(self.labels, self.train[self._weight]) if self._weight else self.labels
 
-    @property
+    @cached_property
     def labels(self) -> Array:
+        if self.question.several:
+            return np.column_stack([numbers(self.train[name]) for name in self.question.several])
         labels, classes = self.train[self.question.target], self.question.classes
         return pd.Index(classes).get_indexer(pd.Index(labels)) if classes else numbers(labels).to_numpy()
 
     def write_view(self, folder: Path, train: Array, asked: Array) -> View:
-        test = self.table.iloc[asked][self.asked]
+        test = self.table[self.asked].iloc[asked]
         ids = pd.Index(test[self.question.id])
         if not self.question.time:  # Or a row's place would tell its label, and whether it is scored.
             test = test.sample(frac=1, random_state=self._seed)
-        write_tables(folder, self.question, self.table.iloc[train], test)
+        write_tables(folder, self.question, self.train, test, train)
         return View(folder, ids)
 
     def write_whole_view(self, folder: Path) -> View:
         """All labelled rows, and the test rows under their own ids. With no test rows, the labelled again."""
-        test = self.table.iloc[self.unlabelled if len(self.unlabelled) else self.labelled][self.asked]
+        test = (self.table[len(self.labelled) :] if len(self.unlabelled) else self.train)[self.asked]
         test = test.assign(**{self.question.id: self._own_ids})
         write_tables(folder, self.question, self.train, test)
         return View(folder, pd.Index(self._own_ids))
@@ -118,20 +121,25 @@ class Rows:
     def submission(self, predictions: Array) -> str:
         """The user's file, from predictions for the test rows, or for the labelled rows if there are none."""
         form = self._form.copy()
-        for name, values in as_columns(predictions[self._places], self.question).items():
+        for name, values in for_user(predictions[self._places], self.question).items():
             form[name] = values
         return str(form[~np.isnan(predictions[self._places, 0])].to_csv(index=False))
 
 
-def write_tables(folder: Path, question: Question, known: pd.DataFrame, test: pd.DataFrame) -> None:
+def write_tables(
+    folder: Path, question: Question, known: pd.DataFrame, test: pd.DataFrame, rows: Array | None = None
+) -> None:
+    """Of the `known` rows only `rows` are shown, if given."""
     if question.classes:
         guess = np.full((len(test), len(question.classes)), 1 / len(question.classes))
     else:
-        guess = np.full((len(test), 1), numbers(known[question.target]).median())
+        labels = known[question.targets].iloc[slice(None) if rows is None else rows]
+        guess = np.tile(labels.apply(numbers).median().to_numpy(), (len(test), 1))
     sample = pd.DataFrame({question.id: test[question.id], **as_columns(guess, question)})
     folder.mkdir(parents=True, exist_ok=True)
-    for name, table in (("train", known), ("test", test), ("sample_submission", sample)):
-        table.to_csv(folder / f"{name}.csv", index=False)
+    write_table(known, folder / "train.csv", rows)
+    write_table(test, folder / "test.csv")
+    write_table(sample, folder / "sample_submission.csv")
 
 
 def mirror(shared: Listing, folder: Path, copy: bool) -> dict[str, Path]:
@@ -153,7 +161,7 @@ def _submission_form(data: Data, question: Question) -> tuple[pd.DataFrame, Arra
         names = [name for name in question.row_names if name in rows]
         return rows[names] if names else pd.DataFrame({key: in_order + 1}), in_order
     sample = data.sample
-    named = sample.drop(columns=list(question.columns))
+    named = sample.drop(columns=question.listed[0] if question.listed else list(question.columns))
     keys = spelled_like(named, rows)
     keys = keys.loc[:, keys.columns.isin(rows.columns)]
     if keys.shape[1]:

@@ -1,108 +1,120 @@
 """From a user's settings to a dataset task, or to a clear error before anything has been spent."""
 
+import asyncio
+import copy
 import dataclasses
 import hashlib
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from aide_tree.config import Config, TaskConfig
-from aide_tree.errors import InputError, some
+from aide_tree.errors import InputError
 from aide_tree.files import decode
+from aide_tree.interpreter import Machine, Runner
 from aide_tree.llm import Model, Request
 from aide_tree.render import render
 from aide_tree.tasks.dataset import (
-    giveaways,
+    glance,
     media,
     own_metric,
     preview,
-    side_files,
-    timeline,
+    several,
     weights,
     words,
 )
 from aide_tree.tasks.dataset.archives import unpack
+from aide_tree.tasks.dataset.assemble import assemble
 from aide_tree.tasks.dataset.data import Data, read_data
 from aide_tree.tasks.dataset.folder import Listing, fingerprint, list_files
 from aide_tree.tasks.dataset.infer import infer
-from aide_tree.tasks.dataset.inputs import Rows
 from aide_tree.tasks.dataset.marking import metric_by_name
-from aide_tree.tasks.dataset.metrics import METRICS, Metric
+from aide_tree.tasks.dataset.metrics import METRICS
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.referee import DatasetTask
 from aide_tree.tasks.dataset.reported import ReportedTask
-from aide_tree.tasks.dataset.splits import Split, split, usual_count
 from aide_tree.tasks.dataset.wish import Unsettled, Wish
 from aide_tree.tasks.task import Task
 from aide_tree.tree import TaskInfo
 
-NO_SANDBOX = "the sandbox is off, so scripts could read the labels"
-
 
 async def load(
-    config: Config, feedback: Model | None, workspace: Path, function: own_metric.Function | None = None
+    config: Config,
+    feedback: Model | None,
+    workspace: Path,
+    runner: Runner,
+    function: own_metric.Function | None,
 ) -> Task:
     """Fills in `config.task` with what it concludes, so that a resumed run need not conclude it again."""
-    assert config.data_dir
     if config.task.scoring not in ("referee", "reported"):
         raise InputError(f"task.scoring must be referee or reported, not {config.task.scoring!r}.")
     wish = _wish(config)
     try:
-        listing = list_files(Path(config.data_dir), skip=[Path(config.log_dir), Path(config.workspace_dir)])
-        contents = fingerprint(listing)
+        listing = _listing(config)
+        contents = await asyncio.to_thread(fingerprint, listing)
     except OSError as problem:
         raise InputError(f"Cannot read the data: {problem}") from None
     if config.preprocess_data:
-        listing = unpack(listing, workspace / "unpacked")
+        listing = await asyncio.to_thread(unpack, listing, workspace / "unpacked")
     if config.task.scoring == "reported":
         return await _reported(config, wish, listing, contents, feedback)
+    return await _refereed(config, wish, listing, contents, feedback, workspace, function)
 
-    text = f"{wish.goal}\n{wish.description}"
-    if data := media.from_class_folders(listing):
-        config.task.id, config.task.target = data.train.columns
-    else:
-        data = read_data(listing, config.task.target, text)
+
+async def early_brief(
+    config: Config,
+    feedback: Model | None,
+    workspace: Path,
+    machine: Machine,
+    function: own_metric.Function | None,
+) -> Callable[[float], str] | None:
+    """For large tables, a brief from their first rows, if those settle the question."""
+    config, folder = copy.deepcopy(config), workspace / "glance"
+    config.agent.k_fold_validation = config.agent.k_fold_validation or 1
+    with suppress(ValueError, OSError):  # If the whole data is at fault too, `load` will say why.
+        if config.task.scoring == "referee" and (cut := glance.shortened(_listing(config), folder)):
+            task = await _refereed(config, _wish(config), cut[0], "", feedback, folder, function)
+            return partial(task.brief_for, machine, cut[1])
+    return None
+
+
+def _listing(config: Config) -> Listing:
+    assert config.data_dir
+    return list_files(Path(config.data_dir), skip=[Path(config.log_dir), Path(config.workspace_dir)])
+
+
+async def _refereed(
+    config: Config,
+    wish: Wish,
+    listing: Listing,
+    contents: str,
+    feedback: Model | None,
+    workspace: Path,
+    function: own_metric.Function | None,
+) -> DatasetTask:
+    """The long steps run in a thread, so that requests to a model go on meanwhile."""
+    data = await asyncio.to_thread(_data, config.task, wish, listing)
     function = function or own_metric.function_at(config.task.metric or "")
     named, wording = weights.weight_column(data.train.columns, wish.eval)
     weight = config.task.weight or (None if function else named)
-    wording = (
-        re.sub(r"(?i)\bweighted\b(?! (?:f.?1|kappa))", "", wording)
-        if weight not in (None, "none")
-        else wish.eval
-    )
+    weight = None if weight == "none" else weight
+    wording = re.sub(r"(?i)\bweighted\b(?! (?:f.?1|kappa))", "", wording) if weight else wish.eval
     question = await _question(data, dataclasses.replace(wish, eval=wording), config.task, function, feedback)
     config.task.metric = config.task.metric if function else question.metric
-    config.task.target = question.target
-    conclusion = _conclusion(data, question)
-    data, question = media.disguise(data, question, workspace / "media", secret=contents)
-    data, notes = giveaways.withhold(data, question, config.task.keep, weight)
-    if question.media:
-        notes.append(f"Each row's {question.media[0]} is the file that {question.media[1]!r} names.")
-    if weight := None if weight == "none" else weight:
-        data = dataclasses.replace(data, unknown=[*data.unknown, weight])  # Weights often follow the label.
-        notes.append(f"Each row counts as much as its {weight!r} says.")
-    rows = Rows(data, question, config.seed, weight)
-    metric = own_metric.as_metric(function, question, rows.labels) if function else METRICS[question.metric]
-    metric = weights.weighted(metric, weight, len(question.classes)) if weight else metric
-    count = config.agent.k_fold_validation or usual_count(rows.train, question)
-    folds = split(rows.train, question, rows.labels, count, config.seed)
-    shared, withheld = side_files.screen(data.others, data.train, question, config.task.keep)
-    notes += withheld
-    if lacking := [name for name in rows.train_only if name not in data.unknown]:
-        notes.append(f"The test rows lack {some(lacking)}, so the validation rows do too.")
-    setup = ascii([contents, question, metric.name, metric.meaning, rows.asked, sorted(shared)]).encode()
-    info = TaskInfo(
-        goal=wish.goal or wish.description,
-        metric=metric.name,
-        maximize=metric.maximize,
-        validation=folds.description,
-        unverified="" if config.exec.sandbox else NO_SANDBOX,
-        notes=[conclusion, *notes],
-        baseline=_baseline(rows, folds, metric),
-        fingerprint=hashlib.sha256(setup + folds.held.tobytes()).hexdigest(),
+    config.task.target = question.setting
+    return await asyncio.to_thread(
+        assemble, config, wish, data, question, function, weight, workspace, contents
     )
-    return DatasetTask(config, wish, info, rows, folds, metric, shared)
+
+
+def _data(given: TaskConfig, wish: Wish, listing: Listing) -> Data:
+    if data := media.from_class_folders(listing):
+        given.id, given.target = data.train.columns
+        return data
+    target = given.target and several.names_in(given.target)[0]
+    return read_data(listing, target, f"{wish.goal}\n{wish.description}")
 
 
 def _wish(config: Config) -> Wish:
@@ -122,7 +134,7 @@ async def _question(
     data: Data, wish: Wish, given: TaskConfig, function: own_metric.Function | None, feedback: Model | None
 ) -> Question:
     try:
-        return infer(data, wish, given, function)
+        return await asyncio.to_thread(infer, data, wish, given, function)
     except Unsettled:
         if feedback is None:
             raise
@@ -143,7 +155,7 @@ async def _question(
     # Only what is open is taken from the model: where the user's own words settle the metric, they stand.
     while True:
         try:
-            return infer(data, wish, given, function)
+            return await asyncio.to_thread(infer, data, wish, given, function)
         except Unsettled as problem:
             if answer.get(problem.key) not in known[problem.key]:
                 raise
@@ -186,26 +198,3 @@ async def _ask(feedback: Model, wish: Wish, question: str, fields: dict[str, obj
     schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
     request = Request(render("prompts/wish.md", wish=wish, room=1), question, schema)
     return await feedback.ask_json(request, "task") or {}
-
-
-def _baseline(rows: Rows, folds: Split, metric: Metric) -> dict[str, float]:
-    question = rows.question
-    if question.series is None or question.classes:
-        return {}
-    guesses = [timeline.last_values(rows.train, question, fold.train, fold.held) for fold in folds.folds]
-    value = metric(rows.truth[folds.held], np.concatenate(guesses))
-    return {"the last known value": value} if np.isfinite(value) else {}
-
-
-def _conclusion(data: Data, question: Question) -> str:
-    kind = "a number"
-    if len(question.classes) == 2:
-        kind = f"two classes, of which {question.classes[1]!r} is the positive"
-    elif question.classes:
-        kind = f"{len(question.classes)} classes"
-    named = (
-        f"the id is {question.id!r}" if question.id in data.train else f"rows are numbered in {question.id!r}"
-    )
-    test = "no test file" if data.test is None else f"{len(data.test):,} test rows"
-    rows = f"{len(data.train):,} rows in {data.name}, {test}"
-    return f"The target is {question.target!r} ({kind}); {named}; {rows}."

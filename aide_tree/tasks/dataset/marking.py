@@ -7,11 +7,11 @@ import pandas as pd
 
 from aide_tree.errors import InputError, did_you_mean, some
 from aide_tree.tasks.dataset import own_metric, words
-from aide_tree.tasks.dataset.answers import locate, loosely
+from aide_tree.tasks.dataset.answers import locate
 from aide_tree.tasks.dataset.data import Data
 from aide_tree.tasks.dataset.metrics import METRICS
 from aide_tree.tasks.dataset.question import Answer
-from aide_tree.tasks.dataset.tables import is_numeric, numbers
+from aide_tree.tasks.dataset.tables import is_numeric, loosely, numbers
 from aide_tree.tasks.dataset.wish import Unsettled, Wish
 
 MAX_CLASSES = 1000
@@ -31,8 +31,6 @@ def choose_metric(
 ) -> str:
     labels = data.train[target]
     numeric = is_numeric(labels)
-    stated = wish.eval or words.sentences_on_scoring(wish.description)
-    named = words.metrics_named(stated, data.train.columns)
     counts = numeric and (numbers(labels) % 1 == 0).all() and labels.nunique() <= min(10, len(labels) / 4)
     counts = counts and not (
         labels.nunique() > 2 and re.search(r"(?i)forecast|how many|number of", wish.goal)
@@ -50,37 +48,72 @@ def choose_metric(
         metric = "rmse" if wants_values else "accuracy"
         if own_metric.wants_probabilities(given) or usual == "log_loss":
             metric = "log_loss"
-    elif given:
-        metric = metric_by_name(given)
-    elif len(named) == 1:
-        metric = named[0]
-    elif named or wish.eval or re.search(r"(?i)evaluat|metric", stated):
+    else:
+        metric = _stated(data, wish, given, is_regression) or usual
+    return _defined_for(data.train[[target]], metric, bool(given))
+
+
+def choose_for_several(
+    data: Data,
+    labels: pd.DataFrame,
+    marks: tuple[str, ...],
+    are_listed: bool,
+    wish: Wish,
+    given: str | own_metric.Function | None,
+) -> str:
+    shown = marks if data.sample is None or are_listed else data.sample[labels.columns[0]].unique()
+    usual = "rmse" if not marks else "f1_macro" if set(shown) <= set(marks) else "log_loss"
+    if callable(given):
+        metric = "log_loss" if marks and own_metric.wants_probabilities(given) else usual
+    else:
+        metric = _stated(data, wish, given, is_regression=not marks) or usual
+    needs = METRICS[metric].needs
+    if needs != "values" and not marks:
+        raise InputError(
+            f"{metric} needs targets that are all yes or no, unlike {some(labels)}. Set task.metric."
+        )
+    if needs != "labels" and are_listed and (needs == "values" or data.sample is not None):
+        raise InputError(f"{metric} cannot score a list of labels. Try task.metric=f1_micro.")
+    return _defined_for(labels, "f1_macro" if metric == "f1" else metric, bool(given))
+
+
+def _stated(data: Data, wish: Wish, given: str | None, is_regression: bool) -> str | None:
+    if given:
+        return metric_by_name(given)
+    stated = wish.eval or words.sentences_on_scoring(wish.description)
+    named = words.metrics_named(stated, data.train.columns)
+    if len(named) == 1:
+        return named[0]
+    if named or wish.eval or re.search(r"(?i)evaluat|metric", stated):
         choices = f"{', '.join(METRICS)}, or to path.py:function"
         raise Unsettled("metric", f"Cannot match {stated[:80]!r} to one built-in metric", choices)
-    else:
-        # A goal that wants "high accuracy" for a price is not naming a metric.
-        in_goal = [
-            name
-            for name in words.metrics_named(wish.goal, data.train.columns)
-            if not (is_regression and name in ("accuracy", "precision"))
-        ]
-        if len(in_goal) > 1:
-            raise Unsettled("metric", "Cannot tell the metric from the goal", ", ".join(METRICS))
-        metric = in_goal[0] if in_goal else usual
+    # A goal that wants "high accuracy" for a price is not naming a metric.
+    in_goal = [
+        name
+        for name in words.metrics_named(wish.goal, data.train.columns)
+        if not (is_regression and name in ("accuracy", "precision"))
+    ]
+    if in_goal[1:] or in_goal == ["other"]:
+        raise Unsettled("metric", "Cannot tell the metric from the goal", ", ".join(METRICS))
+    return in_goal[0] if in_goal else None
+
+
+def _defined_for(labels: pd.DataFrame, metric: str, is_given: bool) -> str:
     if METRICS[metric].needs != "values":
         return metric
-    values = numbers(labels)
-    if (bad := ~np.isfinite(values)).any():
-        raise InputError(
-            f"{metric} needs numbers, but {target!r} is {labels[bad].iloc[0]!r} in row {bad.argmax() + 1}. "
-            "Mend the cell, or set task.metric to a metric for classes."
-        )
-    if metric == "rmse_log" and not given and not 0 < values.min() < 100:
-        metric = "rmsle"  # From 100 up the two agree, and at 0 only this one is defined.
-    if values.min() < METRICS[metric].floor or (metric == "mape" and (values == 0).any()):
-        raise InputError(
-            f"{metric} is not defined for all of {target!r}, which has 0 or less. Set task.metric."
-        )
+    for target, cells in labels.items():
+        values = numbers(cells)
+        if (bad := ~np.isfinite(values)).any():
+            raise InputError(
+                f"{metric} needs numbers, but {target!r} is {cells[bad].iloc[0]!r} in row "
+                f"{bad.argmax() + 1}. Mend the cell, or set task.metric to a metric for classes."
+            )
+        if metric == "rmse_log" and not is_given and not 0 < values.min() < 100:
+            metric = "rmsle"  # From 100 up the two agree, and at 0 only this one is defined.
+        if values.min() < METRICS[metric].floor or (metric == "mape" and (values == 0).any()):
+            raise InputError(
+                f"{metric} is not defined for all of {target!r}, which has 0 or less. Set task.metric."
+            )
     return metric
 
 

@@ -1,6 +1,6 @@
 """The built-in metrics. They are plain NumPy because an ensemble calls them thousands of times.
 
-Predictions are always a matrix: one column of values, or one column per class.
+Predictions are always a matrix: one column per target, or one per class.
 """
 
 from collections.abc import Callable
@@ -26,10 +26,13 @@ class Metric:
     needs: Literal["values", "labels", "probabilities", "ranking"]
     maximize: bool = False
     floor: float = -np.inf  # Truth and predictions must not lie below this.
+    several: bool = False  # Then the truth too has a column per target.
 
     def __call__(self, truth: Array, predictions: Array) -> float:
+        if self.needs == "values" and not self.several:
+            predictions = predictions[:, 0]
         with np.errstate(all="ignore"):
-            return float(self.formula(truth, predictions[:, 0] if self.needs == "values" else predictions))
+            return float(self.formula(truth, predictions))
 
     def score(self, truth: Array, predictions: Array, blocks: Array) -> Score:
         """The value, with one jackknife sample per block of rows, which works for any metric."""
@@ -44,6 +47,8 @@ class Metric:
 
     def smooth_loss(self, truth: Array, predictions: Array) -> float:
         """What to fit ensemble weights to. Counts and ranks move in steps, and weights overfit those."""
+        if self.needs in ("labels", "ranking") and self.several:
+            return float(_mse(truth, predictions))
         if self.needs in ("labels", "ranking") and truth.ndim == 1:
             return float(_squared_miss(truth, predictions))
         return self(truth, predictions) * (-1 if self.maximize else 1)
@@ -73,6 +78,10 @@ def _brier(truth: Array, chances: Array) -> Any:
 
 def _log_loss(truth: Array, chances: Array) -> Any:
     return -np.log(np.maximum(_given_to_truth(truth, chances), TINY)).mean()
+
+
+def _accuracy(truth: Array, chances: Array) -> Any:
+    return np.mean(chances.argmax(axis=1) == truth)
 
 
 def _counts(truth: Array, chances: Array) -> tuple[Array, Array, Array]:
@@ -146,13 +155,16 @@ METRICS = {metric.name: metric for metric in [
            lambda y, p: np.mean(abs((y - p) / y)), "values"),
     Metric("smape", "symmetric mean absolute percentage error, as a fraction", _smape, "values"),
     Metric("r2", "share of variance explained", lambda y, p: 1 - _mse(y, p) / y.var(), "values", True),
-    Metric("accuracy", "share of right labels", lambda y, p: np.mean(p.argmax(axis=1) == y), "labels", True),
+    Metric("accuracy", "share of right labels", _accuracy, "labels", True),
+    Metric("hamming_loss", "share of wrong labels", lambda y, p: 1 - _accuracy(y, p), "labels"),
     Metric("balanced_accuracy", "mean recall over the classes",
            lambda y, p: np.nanmean(_recalls(y, p)), "labels", True),
     Metric("precision", "precision of the positive class", _precision, "labels", True),
     Metric("recall", "recall of the positive class", lambda y, p: _recalls(y, p)[1], "labels", True),
     Metric("f1", "F1 of the positive class", lambda y, p: np.nan_to_num(_f1s(y, p)[1]), "labels", True),
     Metric("f1_macro", "mean F1 over the classes", lambda y, p: np.nanmean(_f1s(y, p)), "labels", True),
+    Metric("f1_micro", "F1 of all classes together", _accuracy, "labels", True),
+    Metric("f1_samples", "mean F1 over the rows", _accuracy, "labels", True),
     Metric("f1_weighted", "mean F1 over the classes, weighted by size", _f1_weighted, "labels", True),
     Metric("mcc", "Matthews correlation", _mcc, "labels", True),
     Metric("qwk", "quadratic weighted kappa", _qwk, "labels", True),

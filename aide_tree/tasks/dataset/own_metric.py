@@ -55,7 +55,9 @@ def as_metric(function: Function, question: Question, truth: Array) -> Metric:
     labels = typed(question.classes)
 
     def call(truth: Array, predictions: Array) -> float:
-        if needs == "labels":
+        if question.answer == "flags":
+            truth, predictions = truth.astype(int), (predictions >= 0.5).astype(int)
+        elif needs == "labels":
             predictions = labels[predictions.argmax(axis=1)]
         elif len(labels) == 2:
             predictions = predictions[:, 1]
@@ -80,4 +82,4 @@ def as_metric(function: Function, question: Question, truth: Array) -> Metric:
     meaning = "the user's own function"
     with suppress(OSError, TypeError):
         meaning += f":\n```python\n{clip(inspect.getsource(function), 1500)}```\n"
-    return Metric(name, meaning, formula, needs, maximize=right > shuffled)
+    return Metric(name, meaning, formula, needs, maximize=right > shuffled, several=bool(question.several))

@@ -1,6 +1,7 @@
 """Scripts for a table that need no language model: which to write, how large, and in what order."""
 
 import ast
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from aide_tree.render import render
 from aide_tree.tasks.dataset import media
 from aide_tree.tasks.dataset.columns import Column, describe
 from aide_tree.tasks.dataset.question import Question
+from aide_tree.tasks.dataset.tables import numbers
 from aide_tree.tasks.dataset.timeline import periods
 from aide_tree.tree import Proposal
 
@@ -91,7 +93,8 @@ def portfolio(
 ) -> dict[str, Proposal]:
     """Named scripts in the order they should run, given `seconds` of one core to fit them all once."""
     data = _Data(train, question)
-    limit = _UNLIMITED if seconds is None else _SHARE * seconds
+    seconds = seconds and seconds / len(question.targets)  # A script fits a model for each.
+    limit = _UNLIMITED / len(question.targets) if seconds is None else _SHARE * seconds
     # With no limit the user is waiting for a set number of steps, so each is kept brisk.
     most_effort = 0.7 if seconds is None else min(max(seconds / 12, 1), 1.6)
     left = float("inf") if seconds is None else seconds
@@ -118,10 +121,13 @@ def portfolio(
 class _Data:
     """What the recipes and the templates need to know of the table."""
 
-    def __init__(self, train: pd.DataFrame, question: Question) -> None:
+    def __init__(self, train: pd.DataFrame, whole: Question) -> None:
+        question = (
+            dataclasses.replace(whole, classes=("0", "1"), answer="probability") if whole.marks else whole
+        )
         self.question, self.rows = question, len(train)
         columns = describe(
-            train, {question.id, question.target, question.group, media.COLUMN} - {question.time}
+            train, {question.id, *question.targets, question.group, media.COLUMN} - {question.time}
         )
         # A time that is neither a date nor a number can order the rows, but its later values mean nothing.
         used = [c for c in columns if c.name != question.time or c.kind in ("number", "date")]
@@ -148,17 +154,21 @@ class _Data:
         self.bytes = 20 * self.rows * (self.ramped + 1) + 100 * self.characters
 
         target = train[question.target]
-        y = (target == target.iloc[0] if question.classes else target).astype(float)
+        y = (target == target.iloc[0]).astype(float) if question.classes else numbers(target)
+        answers = pd.DataFrame({name: numbers(train[name]) for name in whole.several} or {"": y})
+        least = answers.min().min()
         self.skewed = (
-            not question.classes and y.min() >= 0 and float(((y - y.mean()) ** 3).mean()) > 0.7 * y.std() ** 3
+            not question.classes and least >= 0 and float(((y - y.mean()) ** 3).mean()) > 0.7 * y.std() ** 3
         )
-        self.link = _link(question.metric, y.min(), self.skewed)
+        self.link = _link(question.metric, least, self.skewed)
         self.clustering = _clustering(y, train[question.group]) if question.group else 1.0
         # A season can be told from a trend only once it has come round again.
         self.seasons = not question.time or any(c.days > 550 for c in self.dates)
         clock = any(c.clock for c in self.dates)
         self.values: dict[str, object] = {
             "q": question,
+            "whole": whole,
+            "exclusive": bool(whole.marks) and answers.sum(axis=1).eq(1).all(),
             "literal": _literal,
             **self._lists(columns),
             **{
@@ -171,7 +181,7 @@ class _Data:
             "levels": levels,
             "knots": knots,
             "link": self.link,
-            "nonnegative": y.min() >= 0,
+            "nonnegative": least >= 0,
             "loss": "huber" if question.metric in ("mae", "mape", "smape") else "l2",
             "clustering": self.clustering,
             "penalty": float(round(10 * self.clustering)),
@@ -198,7 +208,7 @@ class _Data:
         rest = max(("NUMBERS", "CATEGORIES"), key=lambda title: len(kinds[title]))
         if len(kinds[rest]) <= 20:
             return {"listed": listed, "rest": ""}
-        used = {name for names in listed.values() for name in names} | {self.question.target}
+        used = {name for names in listed.values() for name in names} | {*self.question.targets}
         del listed[rest]
         unused = [c.name for c in columns if c.name not in used and c.distinct != 1]  # Constants do no harm.
         return {"listed": listed | {"UNUSED": unused}, "rest": rest}

@@ -10,13 +10,14 @@ from aide_tree.errors import InputError, some
 from aide_tree.files import write_whole
 from aide_tree.interpreter import Job, Runner
 from aide_tree.tasks.dataset import ensemble, media
-from aide_tree.tasks.dataset.answers import as_columns, loosely
+from aide_tree.tasks.dataset.answers import for_user
 from aide_tree.tasks.dataset.data import spelled_like
 from aide_tree.tasks.dataset.inputs import View, write_tables
 from aide_tree.tasks.dataset.jobs import attempt, started
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.side_files import TAKEN_NAMES
 from aide_tree.tasks.dataset.spelling import Habits, respell
+from aide_tree.tasks.dataset.tables import loose
 from aide_tree.tree import Journal
 
 QUESTION_FILE = "question.json"
@@ -51,7 +52,7 @@ async def predict(
     if missing := [name for name in asked.columns if name not in rows and name != question.id]:
         raise InputError(f"The rows to predict lack the columns {some(missing)}.")
     test = respell([rows.reindex(columns=asked.columns, fill_value="")], habits if as_saved else {})[0]
-    if question.id not in rows or not test[question.id].map(loosely).is_unique:
+    if question.id not in rows or not loose(test[question.id]).is_unique:
         test[question.id] = pd.RangeIndex(1, len(test) + 1).astype(str)
     view = View(workspace / "view", pd.Index(test[question.id]))
     write_tables(view.folder, question, train, test)
@@ -74,7 +75,7 @@ async def predict(
                 raise InputError(f"The script of node {key} fails on these rows: {done.error}")
             predictions[key] = done.predictions
     named = rows[[name for name in question.row_names if name in rows]]
-    return named.assign(**as_columns(ensemble.blend(predictions, weights), question))
+    return named.assign(**for_user(ensemble.blend(predictions, weights), question))
 
 
 def _with_files(rows: pd.DataFrame, column: str) -> tuple[pd.DataFrame, dict[str, Path]]:

@@ -10,9 +10,10 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from aide_tree.config import Config
-from aide_tree.interpreter import Job
+from aide_tree.interpreter import Job, Machine
 from aide_tree.render import render
 from aide_tree.tasks.dataset import ensemble, preview
 from aide_tree.tasks.dataset.delivery import Delivery
@@ -51,6 +52,7 @@ class DatasetTask:
         self.question, self._metric = rows.question, metric
         self._truth, self._blocks = rows.truth[split.held], split.blocks[split.held]
         self._carried = np.concatenate([split.sealed, rows.unlabelled])
+        self._folds = [fold for fold in split.folds if len(fold.held) or len(self._carried)]
         self._recent_fold_seconds: deque[float] = deque(maxlen=5)
 
     def open(self, bench: Bench) -> Mapping[str, Proposal]:
@@ -65,8 +67,7 @@ class DatasetTask:
                 fold.train,
                 np.concatenate([fold.held, self._carried]) if fold.carries else fold.held,
             )
-            for number, fold in enumerate(self.split.folds)
-            if len(fold.held) or len(self._carried)
+            for number, fold in enumerate(self._folds)
         ]
         self._whole = self.rows.write_whole_view(bench.folder / "input")
         self._link_shared_files()
@@ -75,14 +76,22 @@ class DatasetTask:
         if not config.agent.portfolio:
             return {}
         seconds = (
-            config.agent.time_limit and SEARCH_SHARE * config.agent.time_limit * self._jobs_at_once_share
+            config.agent.time_limit
+            and SEARCH_SHARE * config.agent.time_limit * self._jobs_at_once_share(bench.machine)
         )
-        unsealed = self.rows.train.drop(index=list(self.split.sealed)).drop(columns=self.rows.train_only)
+        unsealed = self.rows.train.drop(columns=self.rows.train_only).drop(index=pd.Index(self.split.sealed))
         return portfolio(unsealed, self.question, bench.machine, seconds)
 
     def brief(self, room: float) -> str:
-        question, fold = self.question, self.split.folds[-1]
-        known = self.rows.train.iloc[fold.train]
+        return self.brief_for(self._bench.machine, 1, room)
+
+    def brief_for(self, machine: Machine, share: float, room: float) -> str:
+        """`share` is below 1 if this task holds only the first rows of the real one."""
+        question, fold, seconds = self.question, self.split.folds[-1], self._fair_seconds(machine)
+        known = self.rows.train.iloc[np.sort(self._shuffled(fold.train)[: preview.MAX_ROWS])]
+        if share < 1:  # The real task may seal any of these labels.
+            known = known.drop(columns=question.targets)
+        cells = len(fold.train) * known.shape[1] / share
         return render(
             "prompts/dataset.md",
             wish=self._wish,
@@ -90,24 +99,26 @@ class DatasetTask:
             agent=self._config.agent,
             question=question,
             metric=self._metric,
-            validation=self.info.validation,
-            baseline=self.info.baseline,
-            train_rows=len(known),
-            test_rows=len(self._views[-1].ids),
+            validation=self.info.validation if share == 1 else self.info.validation.partition(", scored")[0],
+            baseline=self.info.baseline if share == 1 else {},
+            train_rows=round(len(fold.train) / share),
+            test_rows=round((len(fold.held) + len(self._carried)) / share),
             train_only=self.rows.train_only,
-            columns=preview.describe_columns(known, [question.id, question.target], room),
+            columns=preview.describe_columns(
+                known, [name for name in (question.id, *question.targets[:10]) if name in known], room
+            ),
             files=preview.describe_files(self._shared, room),
-            machine=self._bench.machine,
-            seconds=self._fair_seconds,
+            machine=machine,
+            seconds=seconds,
             # Told only the timeout, models write stacks that take fifty times longer than they need.
-            aim=None if self._shared else min(max(5, known.size / CELLS_A_SECOND), self._fair_seconds / 2),
+            aim=None if self._shared else min(max(5, cells / CELLS_A_SECOND), seconds / 2),
         )
 
     async def evaluate(self, move: Move, files: Files) -> Evaluation:
         bench, results = self._bench, self._results(move.id)
         # Until something works, no script is too slow and none is mere filler.
         has_best = bench.tree.best is not None
-        job = self._job(files, self._fair_seconds if has_best else self._config.exec.timeout)
+        job = self._job(files, self._fair_seconds(bench.machine) if has_best else self._config.exec.timeout)
         job = dataclasses.replace(
             job, priority=int(move.id) + FILLER_PRIORITY * (has_best and not move.by_model)
         )
@@ -206,7 +217,7 @@ class DatasetTask:
     @cached_property
     def _trial_rows(self) -> Array:
         """A sample that keeps a few rows of every class, so that a sound script does not fail on it."""
-        rows = np.random.default_rng(self._config.seed).permutation(self.split.folds[0].train)
+        rows = self._shuffled(self.split.folds[0].train)
         labels = self.rows.train[self.question.target].iloc[rows]
         rare = rows[labels.groupby(labels).cumcount() < 10] if self.question.classes else rows[:0]
         return np.union1d(rows[: max(TRIAL_ROWS, len(rows) // 50)], rare)
@@ -216,16 +227,17 @@ class DatasetTask:
         asked = self.split.folds[0].held[:TRIAL_ROWS]
         return self.rows.write_view(self._bench.workspace / "views" / "trial", self._trial_rows, asked)
 
-    @property
-    def _jobs_at_once_share(self) -> float:
-        """Turns seconds of the run into seconds for each job of one node, the final fit included."""
-        return self._bench.machine.workers / (len(self._views) + 1)
+    def _shuffled(self, rows: Array) -> Array:
+        return np.random.default_rng(self._config.seed).permutation(rows)
 
-    @property
-    def _fair_seconds(self) -> float:
+    def _jobs_at_once_share(self, machine: Machine) -> float:
+        """Turns seconds of the run into seconds for each job of one node, the final fit included."""
+        return machine.workers / (len(self._folds) + 1)
+
+    def _fair_seconds(self, machine: Machine) -> float:
         """What one job may take, so that one script cannot use up a time limit."""
         limit = self._config.agent.time_limit or math.inf
-        return min(self._config.exec.timeout, max(1, limit / 2 * min(1, self._jobs_at_once_share)))
+        return min(self._config.exec.timeout, max(1, limit / 2 * min(1, self._jobs_at_once_share(machine))))
 
     def _job(self, files: Files, timeout: float) -> Job:
         return Job(files, timeout, self._side, seed=self._config.seed)

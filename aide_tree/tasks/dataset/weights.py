@@ -47,7 +47,8 @@ def with_weights(truth: Array, column: "pd.Series[str]") -> Array:
 def weighted(metric: Metric, column: str, classes: int) -> Metric:
     from sklearn import metrics
 
-    if metric.name not in _FUNCTIONS or (metric.name == "roc_auc" and classes > 2):
+    is_plain = metric.needs == "values" or not (metric.several or (metric.name == "roc_auc" and classes > 2))
+    if metric.name not in _FUNCTIONS or not is_plain:
         raise InputError(
             f"Rows cannot be weighted in this {metric.name}. Set task.weight=none, or another metric."
         )
@@ -56,7 +57,7 @@ def weighted(metric: Metric, column: str, classes: int) -> Metric:
         function = partial(function, labels=range(classes))
 
     def formula(truth: Array, predictions: Array) -> float:
-        labels, weights = truth.T
+        labels, weights = truth[:, :-1] if metric.several else truth[:, 0], truth[:, -1]
         if not weights.any():
             return np.nan
         if metric.needs in ("labels", "ranking"):

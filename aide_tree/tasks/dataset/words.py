@@ -14,8 +14,10 @@ _METRIC_PHRASES = {
     "mae": r"mae|(?:mean|average) absolute (?:error|deviation|difference)",
     "r2": r"r ?(?:2|²|\^2|squared?)|coefficient of determination",
     "balanced_accuracy": r"balanced accuracy",
-    "accuracy": r"accuracy|micro (?:averaged? )?f ?1|f ?1 (?:score )?micro|"
-    r"(?:share|fraction|percent\w*) correct",
+    "accuracy": r"accuracy|exact match|(?:share|fraction|percent\w*) correct",
+    "hamming_loss": r"hamming loss",
+    "f1_micro": r"micro (?:averaged? )?f ?1|f ?1 (?:score )?micro",
+    "f1_samples": r"(?:samples?|example) (?:averaged? |based |wise )?f ?1|f ?1 (?:score )?samples",
     "f1_macro": r"macro (?:averaged? )?f ?1|f ?1 (?:score )?macro",
     "f1_weighted": r"weighted (?:averaged? )?f ?1|f ?1 (?:score )?weighted",
     "f1": r"f ?1|f score|f measure",
@@ -39,7 +41,9 @@ _TWISTS = re.compile(
 _LOGS = re.compile(r"\b(?:logs?|logarithms?|logarithmic|logged|log1p|ln)\b")
 _ASKS = re.compile(
     r"\b(?:predict\w*|forecast\w*|estimat\w+|classif\w+|detect\w*|target(?: column| variable)?(?: is|:))"
-    r"(?: model)?(?: for| of)?\s+(.+?)(?=[.,;!?](?:\s|$)|\n|$)",
+    # A comma ends the phrase, unless it is in a list.
+    r"(?: model)?(?: for| of)?\s+(.+?)(?=[.;!?](?:\s|$)|\n|$|"
+    r",(?!(?: \w+(?: \w+)?,)*(?: \w+){1,2},? and )(?!(?<=\w,) and \w+\.?$)(?:\s|$))",
     re.IGNORECASE,
 )
 _ENDS_OBJECT = re.compile(
@@ -104,6 +108,14 @@ def targets_asked_for(text: str, columns: Iterable[str], wordy: Collection[str] 
             if is_clause or "and" in after or after <= (set() if column in wordy else _MEASURES):
                 found.append(column)
     return list(dict.fromkeys(found))
+
+
+def joins(text: str, columns: list[str]) -> bool:
+    """Whether the text names these columns in one list, as in "width, depth and the height"."""
+    words = split(text)
+    places = {at for span in _mentioned(words, columns, before=len(words)).values() for at in span}
+    between = {words[at] for at in range(min(places, default=0), max(places, default=0)) if at not in places}
+    return "and" in between and between <= {"and", "the", "its", "their"}
 
 
 def columns_mentioned(text: str, columns: Iterable[str]) -> list[str]:
