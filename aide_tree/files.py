@@ -1,6 +1,7 @@
 """Reading and writing whole files."""
 
 from pathlib import Path
+from typing import TextIO
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
@@ -12,6 +13,23 @@ def write_whole(path: Path, content: str | bytes) -> None:
 
 def decode(content: bytes) -> str | None:
     """Text as people save it, or None if it is not text."""
+    encoding = _encoding(content)
+    return content.decode(encoding, errors="replace") if encoding else None
+
+
+def open_text(path: Path) -> TextIO | None:
+    """Like `decode`, for a file that may be too large to hold. Its lines end in "\\n"."""
+    with path.open("rb") as file:
+        blocks = iter(lambda: file.read(1 << 20) + file.readline(1 << 20), b"")
+        start = next(blocks, b"")
+        # Encodings differ only beyond ASCII, and the first accent may come late.
+        if start.isascii() and b"\0" not in start:
+            start += next((block for block in blocks if not block.isascii()), b"")
+    encoding = _encoding(start)
+    return path.open(encoding=encoding, errors="replace") if encoding else None
+
+
+def _encoding(content: bytes) -> str | None:
     import chardet
 
     # Left to choose among all code pages, it takes a few Western accents for Cyrillic or Hebrew.
@@ -19,4 +37,4 @@ def decode(content: bytes) -> str | None:
     found = chardet.detect(
         content, max_bytes=len(content) + 1, include_encodings=usual, no_match_encoding=None
     )
-    return content.decode(found["encoding"], errors="replace") if found["encoding"] else None
+    return found["encoding"]

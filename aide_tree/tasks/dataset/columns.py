@@ -32,8 +32,7 @@ def describe(table: pd.DataFrame, skip: Collection[str | None]) -> list[Column]:
     for name, cells in zip(table.columns, sample.to_numpy(object).T, strict=True):
         if name not in skip and len(set(cells)) == 1:
             # A column that is nearly constant is judged by its exceptions.
-            whole = table[name].to_numpy(object)
-            cells = np.append(cells[:1], whole[whole != cells[0]][:size])
+            cells = np.append(cells[:1], table[name][table[name] != cells[0]][:size].to_numpy(object))
         columns.append(Column(name, "unused") if name in skip else _column(name, cells))
     return columns
 

@@ -22,9 +22,11 @@ def list_files(data: Path, skip: Iterable[Path] = ()) -> Listing:
         }
         subfolders[:] = [name for path, name in wanted.items() if path not in seen]
         seen |= wanted.keys()
-        for path in (here / name for name in sorted(names) if not name.startswith((".", "~$"))):
-            if path.is_file():
-                listing[str(path.relative_to(data))] = path.resolve()
+        # The folder is resolved once for all its files, which may be many.
+        real, inside = here.resolve(), "".join(f"{part}/" for part in here.relative_to(data).parts)
+        for name in sorted(name for name in names if not name.startswith((".", "~$"))):
+            if (path := real / name).is_file():
+                listing[inside + name] = path.resolve() if path.is_symlink() else path
     return listing
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from aide_tree.tasks.dataset import words
 from aide_tree.tasks.dataset.data import Data
 from aide_tree.tasks.dataset.metrics import Array
-from aide_tree.tasks.dataset.tables import MISSING, is_numeric, numbers
+from aide_tree.tasks.dataset.tables import MISSING, is_numeric, numbers, spread
 
 MIN_GROUPS = 5
 _SAYS_SO = re.compile(
@@ -27,17 +27,29 @@ def group_column(data: Data, features: list[str], goal: str) -> str | None:
             thing = " ".join(word for word in words.split(name) if word not in ("id", "no", "number", "name"))
             are_new = bool(words.columns_mentioned(said, [name, thing]))
         else:
-            asked = data.test[name]
-            if is_numeric(known[:100]) and is_numeric(asked[:100]):  # One file may write 3 as 3.0.
-                is_new = ~numbers(asked).isin(numbers(known))
-            else:
-                is_new = ~asked.isin(known)
-            are_new = (is_new & ~asked.isin(MISSING)).mean() >= 0.9 and not known.isin(MISSING).any()
+            asked = data.test[name].iloc[spread(len(data.test), 2000)]
+            # The first rows are enough to rule out most columns.
+            are_new = all(_are_new(asked, part) and not _is_measure(part) for part in (known[:50_000], known))
         # Had rows been split at random, a test value would be new about as often as a known one is alone.
-        if are_new and known.duplicated(keep=False).mean() > 0.5 and known.nunique() >= MIN_GROUPS:
-            is_measure = is_numeric(known) and (numbers(known) % 1 != 0).any()
-            coarsest |= {} if is_measure else {name: known.nunique()}
+        if are_new and not _is_measure(known):
+            sizes = np.bincount(pd.factorize(known)[0])
+            if (sizes == 1).sum() < len(known) / 2 and len(sizes) >= MIN_GROUPS:
+                coarsest[name] = len(sizes)
     return min(coarsest, key=coarsest.__getitem__, default=None)
+
+
+def _are_new(asked: "pd.Series[str]", known: "pd.Series[str]") -> bool:
+    """The known values are first cut down to those asked, as hashing millions is slow."""
+    if is_numeric(known[:100]) and is_numeric(asked[:100]):  # One file may write 3 as 3.0.
+        values = numbers(known)
+        is_old = numbers(asked).isin(values[values.isin(numbers(asked))])
+    else:
+        is_old = asked.isin(known[known.isin(asked)].unique())
+    return bool((~is_old & ~asked.isin(MISSING)).mean() >= 0.9 and not known.isin(MISSING).any())
+
+
+def _is_measure(column: "pd.Series[str]") -> bool:
+    return is_numeric(column) and bool((numbers(column) % 1 != 0).any())
 
 
 def copies(table: pd.DataFrame, rng: np.random.Generator) -> Array:

@@ -6,6 +6,7 @@ import mimetypes
 import re
 import shutil
 from collections import Counter
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
@@ -22,7 +23,12 @@ _UNLABELLED = re.compile(r"(?i)(?<![a-z])(?:test|testing|pred|predict|unlabell?e
 
 def kind_of(name: str) -> str:
     """One of image, audio and video, or "" for any other file."""
-    kind = (mimetypes.guess_type(f"file{PurePosixPath(name).suffix}")[0] or "").partition("/")[0]
+    return _kind(name[name.rfind(".") :]) if "." in name else ""
+
+
+@lru_cache
+def _kind(suffix: str) -> str:
+    kind = "" if "/" in suffix else (mimetypes.guess_type(f"file{suffix}")[0] or "").partition("/")[0]
     return kind if kind in ("image", "audio", "video") else ""
 
 
@@ -31,7 +37,7 @@ def from_class_folders(listing: Listing) -> Data | None:
     files = [name for name in listing if kind_of(name) and "/" in name]
     asked = [name for name in files if _UNLABELLED.search(name.rpartition("/")[0])]
     known = pd.Series(sorted(set(files) - set(asked)), dtype=str)
-    labels = known.map(lambda name: PurePosixPath(name).parent.name)
+    labels = known.map(lambda name: name.split("/")[-2])
     if labels.nunique() == 1:
         labels = known.str.extract(r"/([^\W\d_]+)[._-]?\d+\.\w+$", expand=False)  # As in train/cat.7.jpg.
     if labels.isna().any() or not 2 <= labels.nunique() <= len(known) / 4:
@@ -58,7 +64,7 @@ def disguise(data: Data, question: Question, folder: Path, secret: str) -> tuple
     naming = {
         str(name): (bool(kind_of(cells.iloc[0])), cells.nunique())
         for name, cells in data.train.items()
-        if index and name != question.target and cells[:200].isin(index.keys()).mean() > 0.9
+        if index and name != question.target and cells[:200].map(index.__contains__).mean() > 0.9
         if kind_of(cells.iloc[0]) or cells.nunique() > len(cells) / 2
     }
     if not naming:
@@ -85,7 +91,7 @@ def disguise(data: Data, question: Question, folder: Path, secret: str) -> tuple
     (folder / FOLDER).mkdir(parents=True)
     # Copies, made in the order of their new names: a link would keep the original's date and inode number.
     for file in sorted(aliases, key=aliases.__getitem__):
-        others[aliases[file]] = Path(shutil.copyfile(data.others[file], folder / aliases[file]))
+        others[aliases[file]] = shutil.copyfile(data.others[file], folder / aliases[file])
     kind = Counter(map(kind_of, aliases)).most_common(1)[0][0]
     assert tables["train"] is not None
     disguised = dataclasses.replace(data, train=tables["train"], test=tables["test"], others=others)
@@ -112,10 +118,9 @@ def _choose(files: list[str], role: str) -> str:
 def _alias(name: str, secret: str) -> str:
     """Without the secret, a script could try likely paths until one gave the same name."""
     digest = hashlib.sha256((secret + name).encode(errors="replace")).hexdigest()[:16]
-    return f"{FOLDER}/{digest}{PurePosixPath(name).suffix.lower()}"
+    return f"{FOLDER}/{digest}{name[name.rfind('.') :].lower()}"
 
 
 def _tells_label(ids: "pd.Series[str]", labels: "pd.Series[str]") -> bool:
-    return sum(label.lower() in name.lower() for name, label in zip(ids, labels, strict=True)) > 0.9 * len(
-        ids
-    )
+    telling = sum(label.lower() in name.lower() for name, label in zip(ids, labels, strict=True))
+    return telling > 0.9 * len(ids)

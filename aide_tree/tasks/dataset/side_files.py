@@ -2,24 +2,29 @@
 
 import fnmatch
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import cached_property
-from pathlib import Path, PurePath
+from functools import cached_property, lru_cache, reduce
+from pathlib import Path
+from typing import TextIO
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from aide_tree.errors import InputError, some
-from aide_tree.files import decode
+from aide_tree.files import open_text
 from aide_tree.tasks.dataset import media
-from aide_tree.tasks.dataset.answers import loosely
 from aide_tree.tasks.dataset.folder import Listing
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.spelling import respell
-from aide_tree.tasks.dataset.tables import MISSING, is_numeric, numbers, read_table
+from aide_tree.tasks.dataset.tables import MISSING, is_numeric, loose, loosely, numbers, read_table, spread
 
 TAKEN_NAMES = ("train.csv", "test.csv", "sample_submission.csv")
-_HOLDS_LABELS = "may hold the labels"
+ENOUGH_ROWS = 20_000  # To tell whether two columns that are lined up say the same.
+_HOLDS_LABELS, _UNCHECKED = "may hold the labels", "cannot be checked for labels"
+_FIGURE = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 
 
 def screen(
@@ -43,16 +48,30 @@ def screen(
 class _Labels:
     def __init__(self, train: pd.DataFrame, question: Question) -> None:
         self.train, self.question = train, question
+        self.fewest = min(20, len(train) / 2)  # Fewer rows than this can match by chance.
+        self.is_label = lru_cache(100_000)(self._is_label)
 
     @cached_property
-    def spellings(self) -> set[str]:
-        return {loosely(label) for label in self.train[self.question.target].unique()}
+    def counts(self) -> "pd.Series[int]":
+        return loose(self.train[self.question.target]).value_counts(sort=False)
 
     @cached_property
-    def keys(self) -> list[pd.Index]:
+    def spellings(self) -> tuple[np.ndarray, set[str]]:
+        """The labels that are numbers, in order, and the others."""
+        labels = self.counts.index.to_series()
+        values = numbers(labels)
+        return np.sort(values.dropna().to_numpy()), set(labels[values.isna()])
+
+    @cached_property
+    def keys(self) -> "list[pd.Series[str]]":
         """The columns that single out a row."""
-        columns = (cells for name, cells in self.train.items() if name != self.question.target)
-        return [pd.Index(cells.map(loosely)) for cells in columns if cells.nunique() > 0.9 * len(cells)]
+        some_rows = spread(len(self.train), 5 * ENOUGH_ROWS)
+        return [
+            loose(cells)
+            for name, cells in self.train.items()
+            if name != self.question.target
+            and all(part.nunique() > 0.9 * len(part) for part in (cells.iloc[some_rows], cells))
+        ]
 
     def risk(self, name: str, path: Path) -> str:
         """Why the file must be withheld, or ""."""
@@ -67,59 +86,85 @@ class _Labels:
                 return _HOLDS_LABELS if self._in_table(respell([read_table(path)])[0]) else ""
             except InputError:
                 pass  # It can still be searched as text.
-        with path.open("rb") as file:
-            text = None if b"\0\0" in file.read(1 << 16) else decode(path.read_bytes())
-        if text is None or "\0" in text or name.lower().endswith((".pkl", ".pickle", ".gz", ".bz2", ".xz")):
-            return "cannot be checked for labels"
-        return _HOLDS_LABELS if self._in_text(text) else ""
+        if name.lower().endswith((".pkl", ".pickle", ".gz", ".bz2", ".xz")) or not (file := open_text(path)):
+            return _UNCHECKED
+        with file:
+            return self._in_text(file)
 
     def _in_path(self, name: str) -> bool:
-        *folders, file = PurePath(name).parts
+        *folders, file = name.split("/")
         parts = {*folders, *(word for word in re.split(r"[._\- ]", file) if not word.isdigit())}
         return not parts.isdisjoint(self.question.classes)
 
-    def _in_text(self, text: str) -> bool:
-        tokens = re.findall(r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?|\w+", text)
-        hits = sum(loosely(token) in self.spellings for token in tokens)
-        hits += sum(text.count(label) for label in self.question.classes if not re.fullmatch(r"\w+", label))
+    def _is_label(self, token: str) -> bool:
+        values, others = self.spellings
+        if not re.fullmatch(_FIGURE, token := loosely(token)):
+            return token in others
+        at = values.searchsorted(float(token))
+        return bool(at < len(values) and values[at] == float(token))
+
+    def _in_text(self, file: TextIO) -> str:
+        phrases = [label for label in self.question.classes if not re.fullmatch(r"\w+", label)]
+        hits, length, many = 0, 0, max(20, len(self.train) / 20)
+        while hits < many and (text := file.read(1 << 20) + file.readline(1 << 20)):
+            if "\0" in text:
+                return _UNCHECKED
+            tokens = Counter(re.findall(rf"{_FIGURE}|\w+", text))
+            hits += sum(count for token, count in tokens.items() if self.is_label(token))
+            hits += sum(map(text.count, phrases))
+            length += tokens.total()
         # A description names the labels a few times. A file for one row may hold its label and little else.
-        return hits > 0 and hits >= min(max(20, len(self.train) / 20), len(tokens) / 3)
+        return _HOLDS_LABELS if hits > 0 and hits >= min(many, length / 3) else ""
 
     def _in_table(self, table: pd.DataFrame) -> bool:
         target = self.question.target
         if target.lower() in map(str.lower, table.columns):
             return True
-        if len(table) < min(20, len(self.train) / 2):
+        if len(table) < self.fewest:
             return False
-        truth = self.train[target]
-        for _, cells in table.items():
-            # A copy in any order, under any name, has each label as often as the original does.
-            ours, theirs = (column.map(loosely).value_counts() for column in (truth, cells))
-            if ours.sub(theirs, fill_value=0).abs().sum() <= 1:  # One row is lost when there is no header.
-                return True
-        return any(
-            _gives_away(cells.iloc[rows].reset_index(drop=True), truth.iloc[places].reset_index(drop=True))
-            for rows, places in self._alignments(table)
-            if len(rows) >= min(20, len(self.train) / 2)
-            for _, cells in table.items()
-        )
+        spelled = {str(name): loose(cells) for name, cells in table.items()}
+        # A copy in any order, under any name, has each label as often as the original does.
+        # One row is lost when there is no header.
+        if abs(len(table) - len(self.train)) <= 1:
+            everything = pd.concat(spelled.values(), ignore_index=True)
+            ours = np.append(0, self.counts)
+            for places in _places(everything, self.counts.index.to_series()).reshape(-1, len(table)):
+                if abs(np.bincount(places + 1, minlength=len(ours)) - ours).sum() <= 1:
+                    return True
+        for rows, places in self._alignments(spelled, len(table)):
+            if len(rows) >= self.fewest:
+                chosen = spread(len(rows), ENOUGH_ROWS)
+                truth = self.train[target].iloc[places[chosen]].reset_index(drop=True)
+                lined_up = table.iloc[rows[chosen]].reset_index(drop=True)
+                if any(_gives_away(cells, truth) for _, cells in lined_up.items()):
+                    return True
+        return False
 
-    def _alignments(self, table: pd.DataFrame) -> Iterator[tuple[pd.Index, pd.Index]]:
+    def _alignments(
+        self, table: "dict[str, pd.Series[str]]", length: int
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each way to line up rows of the table with labelled rows: by order, by a key, by shared columns."""
         for skipped in (0, 1):
-            both = pd.RangeIndex(min(len(table), len(self.train) - skipped))
+            both = np.arange(min(length, len(self.train) - skipped))
             yield both, both + skipped
-        pairs = [(pd.Index(cells.map(loosely)), key) for key in self.keys for _, cells in table.items()]
-        if shared := [name for name in table.columns if name in self.train]:
-            theirs, ours = (
-                pd.MultiIndex.from_frame(side[shared].map(loosely)) for side in (table, self.train)
-            )
+        # All its columns end to end, so that a key is hashed once.
+        pairs = [(pd.concat(table.values(), ignore_index=True), key) for key in self.keys]
+        if shared := [name for name in table if name in self.train]:
+            sides = [table[name] for name in shared], [loose(self.train[name]) for name in shared]
+            theirs, ours = (reduce(lambda left, right: left + "\0" + right, side) for side in sides)
             pairs.append((theirs, ours))
         for found, key in pairs:
-            single = ~key.duplicated(keep=False)
-            places = key[single].get_indexer(found)
-            first = (places >= 0) & ~pd.Index(places).duplicated()
-            yield table.index[first], self.train.index[single][places[first]]
+            places = _places(found, key)
+            is_single = np.append(~key.duplicated(keep=False), False)
+            for column in places.reshape(-1, length):
+                rows = np.flatnonzero(is_single[column])
+                rows = rows[~pd.Index(column[rows]).duplicated()]
+                yield rows, column[rows]
+
+
+def _places(found: "pd.Series[str]", known: "pd.Series[str]") -> np.ndarray:
+    """Where each cell first is among the known ones, or -1."""
+    return np.asarray(pc.index_in(pa.array(found), pa.array(known)).fill_null(-1))
 
 
 def _gives_away(cells: "pd.Series[str]", truth: "pd.Series[str]") -> bool:

@@ -1,27 +1,25 @@
 """Rewriting numbers and dates, as spreadsheets spell them, in the one form that scripts expect."""
 
-import re
 from typing import Any
 
 import pandas as pd
 
 from aide_tree.errors import InputError
-from aide_tree.tasks.dataset.tables import MISSING
+from aide_tree.tasks.dataset.tables import MISSING, all_match
 
-_SIGNS = str.maketrans({"\u2212": "-"} | dict.fromkeys("$€£¥% \u00a0\u202f\u2019'"))
-_MARKED = (
-    r"[-+\u2212]?[$€£¥]?\s?[-\u2212]?(?:\d{1,3}(?:[\s'\u2019]\d{3})+|\d*)[\d.,]*(?:[eE][-+]?\d+)?\s?[$€£¥%]?"
-)
+_SPACE, _MONEY, _MINUS = " \u00a0\u2009\u202f", "$€£¥₹", "\\-\u2212"
+_APOSTROPHES = "'\u2019"
+_DIGITS = rf"(?:\d{{1,3}}(?:[{_SPACE}{_APOSTROPHES}]\d{{3}})+|\d*)[\d.,]*(?:[eE][-+]?\d+)?"
+_AMOUNT = rf"[+{_MINUS}]?[{_MONEY}]?[{_SPACE}]*[{_MINUS}]?{_DIGITS}[{_SPACE}]?[{_MONEY}%]?"
+_MARKED = rf"{_AMOUNT}-?|[{_MONEY}]?[{_SPACE}]*\({_AMOUNT}\)[{_SPACE}]?[{_MONEY}%]?"
+_PLAIN = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _NUMBER_WITH = {
-    ".": r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?",
+    ".": rf"{_PLAIN}|[-+]?[1-9]\d{{0,2}}(?:,\d{{3}})+(?:\.\d*)?",
     ",": r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?(?:[eE][-+]?\d+)?",
 }
-_CLOCK = r"(?:[ T]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?)?"
-_DAY_AND_MONTH = re.compile(rf"(\d\d?)([/.-])(\d\d?)\2(?:\d{{4}}|\d\d){_CLOCK}")
-_PLAIN_DATE = re.compile(
-    r"(?:\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9}\.?(?: \d\d?,)? \d{4})"
-    + _CLOCK
-)
+_CLOCK = r"(?:,? |T)\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?"
+_DAY_AND_MONTH = "|".join(rf"\d\d?[{mark}]\d\d?[{mark}](?:\d{{4}}|\d\d)" for mark in "/.-")
+_PLAIN_DATE = r"\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9}\.?(?: \d\d?,)? \d{4}"
 
 
 # What a user's files have shown of their spelling: the decimal mark, and by column whether the day is first.
@@ -35,95 +33,117 @@ def respell(tables: list[pd.DataFrame], habits: Habits | None = None) -> list[pd
     """
     habits = {} if habits is None else habits
     names = dict.fromkeys(name for table in tables for name in table.columns)
-    spellings: dict[str, pd.Series[str]] = {}
-    numeric: dict[str, tuple[pd.Series[str], set[str]]] = {}
+    tables = [table.copy(deep=False) for table in tables]
+
+    def cells_of(name: str) -> "pd.Series[str]":
+        return pd.concat([table[name] for table in tables if name in table], ignore_index=True)
+
+    def rewrite(name: str, cells: "pd.Series[str]") -> None:
+        for table in (table for table in tables if name in table):
+            table[name], cells = cells.array[: len(table)], cells[len(table) :]
+
+    numeric: dict[str, tuple[set[str], bool]] = {}  # The marks that fit, and whether it is plain already.
     for name in names:
-        cells = pd.concat([table[name] for table in tables if name in table]).drop_duplicates()
-        cells = cells[~cells.isin(MISSING)]
-        cells.index = pd.Index(cells)
-        if cells.empty:
-            continue
+        cells = cells_of(name)
         if (dates := _iso_dates(name, cells, habits.setdefault("day_first", {}))) is not None:
-            spellings[name] = dates
-        elif (plain := _plain_marks(cells)) is not None:
-            numeric[name] = cells[:0], plain
-        elif _all_match(cells, _MARKED):
-            bare = cells.str.translate(_SIGNS)
-            if marks := _decimal_marks(bare):
-                numeric[name] = bare, marks
+            rewrite(name, dates)
+        elif all_match(cells, r"[-+]?\d+"):
+            continue
+        elif all_match(cells, _PLAIN):
+            numeric[name] = {".", ","} if all_match(cells, _NUMBER_WITH[","]) else {"."}, True
+        elif all_match(cells, _MARKED):
+            bare = _bare(cells)
+            if marks := {mark for mark, pattern in _NUMBER_WITH.items() if all_match(bare, pattern)}:
+                numeric[name] = marks, False
+                rewrite(name, bare)
     # 1,234 and 1.234 can be read either way; the columns that cannot show which way these files mean.
-    shown = {mark for _, marks in numeric.values() if len(marks) == 1 for mark in marks}
+    shown = {mark for marks, _ in numeric.values() if len(marks) == 1 for mark in marks}
     shown = shown or set(habits.get("decimal", ""))
     habits["decimal"] = "".join(sorted(shown))
-    for name, (bare, marks) in numeric.items():
+    for name, (marks, is_plain) in numeric.items():
+        cells = cells_of(name)
         if (marks if len(marks) == 1 else shown) == {","}:
-            spellings[name] = bare.str.replace(".", "").str.replace(",", ".")
-        elif len(marks) == 2 and "." not in shown and len(unclear := bare[bare.str.contains(",")]):
+            rewrite(name, cells.str.replace(".", "").str.replace(",", "."))
+        elif len(marks) == 2 and "." not in shown and len(unclear := cells[cells.str.contains(",")]):
             raise InputError(
                 f"Column {name!r} has numbers such as {unclear.iloc[0]!r}, where the comma may mark "
                 "decimals or thousands. Save them without thousands separators and with a decimal point."
             )
-        else:
-            spellings[name] = bare.str.replace(",", "")
-    changed = {name: new for name, new in spellings.items() if (new != new.index).any()}
-    tables = [table.copy(deep=False) for table in tables]
-    for table in tables:
-        for name in changed.keys() & set(table.columns):
-            table[name] = table[name].map(changed[name]).fillna("")
+        elif not is_plain:
+            rewrite(name, cells.str.replace(",", ""))
     return tables
 
 
 def dates(column: "pd.Series[str]") -> "pd.Series[pd.Timestamp] | None":
     """A respelled column as times, if that is what it holds."""
-    present = column[~column.isin(MISSING)]
-    if present.empty or not _all_match(present, r"\d{4}-\d\d(?:-\d\d?(?:[ T].*)?)?"):
+    if not all_match(column, r"\d{4}-\d\d(?:-\d\d?(?:[ T].*)?)?"):
         return None
-    times = pd.to_datetime(column, format="ISO8601", errors="coerce", utc=True)
-    return times if times.count() == len(present) else None
+    times = _parsed(column, format="ISO8601", utc=True)
+    return times if column[times.isna()].isin(MISSING).all() else None
 
 
-def _plain_marks(cells: "pd.Series[str]") -> set[str] | None:
-    """A short cut for most columns, which need no change: whole numbers, or what can only be decimals."""
-    text = "".join(cells.tolist())
-    if re.search(r"[^\d.eE+-]", text):
-        return None
-    marks = _decimal_marks(cells[:100])
-    return marks if marks == {"."} or "." not in text else None
+def _parsed(cells: "pd.Series[str]", **how: Any) -> "pd.Series[pd.Timestamp]":
+    """Each spelling is read once, and only so many at a time are Python objects."""
+    codes, spellings = pd.factorize(cells, use_na_sentinel=False)
+    parts = (pd.Series(spellings[at : at + 100_000]) for at in range(0, len(spellings), 100_000))
+    times = pd.concat([pd.to_datetime(part, errors="coerce", **how) for part in parts])
+    return pd.Series(times.array.take(codes), cells.index, name=cells.name)
 
 
-def _decimal_marks(cells: "pd.Series[str]") -> set[str]:
-    return {mark for mark, pattern in _NUMBER_WITH.items() if _all_match(cells, pattern)}
-
-
-def _all_match(cells: "pd.Series[str]", pattern: str | re.Pattern[str]) -> bool:
-    return all(map(re.compile(pattern).fullmatch, cells.tolist()))
+def _bare(cells: "pd.Series[str]") -> "pd.Series[str]":
+    """Only the sign, the digits and their marks. Accountants write (5) or 5- for -5, and $- for 0."""
+    cells = cells.mask(cells.isin(MISSING), "")
+    if all_match(cells, r"[-+]?[\d.,]+"):
+        return cells
+    cells = cells.str.replace(f"[{_SPACE}{_MONEY}{_APOSTROPHES}%]", "", regex=True).str.replace("\u2212", "-")
+    return cells.mask(cells == "-", "0").str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)
 
 
 def _iso_dates(name: str, cells: "pd.Series[str]", known: dict[str, bool]) -> "pd.Series[str] | None":
-    day_first = False
-    if _all_match(cells, _DAY_AND_MONTH):
-        parts = cells.str.extract(_DAY_AND_MONTH.pattern)
-        first, second = parts[0].astype(int), parts[2].astype(int)
-        if min(first.min(), second.min()) < 1 or min(first.max(), second.max()) > 12:
-            return None
-        # Nobody writes the month first with dots.
-        day_first = first.max() > 12 or (second.max() <= 12 and set(parts[1]) == {"."})
-        # Monthly data falls on the first of each month, year after year.
-        monthly = cells.str[-4:].nunique() > 1 and 1 in (first.max(), second.max())
-        day_first = day_first or (monthly and first.max() == 1 and second.max() <= 12)
-        if name in known and max(first.max(), second.max()) <= 12:
-            day_first = known[name]
-        elif not day_first and not monthly and second.max() <= 12 and (first != second).any():
-            raise InputError(
-                f"Column {name!r} has dates such as {cells[first != second].iloc[0]!r}, where the day or "
-                "the month may come first. Save them as YYYY-MM-DD."
-            )
-        known[name] = bool(day_first)
-    elif _all_match(cells, r"\d{4}-?Q[1-4]"):
-        return cells.map({quarter: f"{quarter[:4]}-{3 * int(quarter[-1]) - 2:02}-01" for quarter in cells})
-    elif not _all_match(
-        cells, r"(?:19|20)\d{6}" if "date" in name.lower() and cells.iloc[0].isdigit() else _PLAIN_DATE
+    if all_match(cells, r"\d{4}-?Q[1-4]"):
+        quarters = cells[~cells.isin(MISSING)].unique()
+        return cells.map({text: f"{text[:4]}-{3 * int(text[-1]) - 2:02}-01" for text in quarters}).fillna("")
+    is_open = all_match(cells, f"(?:{_DAY_AND_MONTH})(?:{_CLOCK})?")
+    if not (
+        is_open
+        or all_match(cells, f"(?:{_PLAIN_DATE})(?:{_CLOCK})?")
+        or ("date" in name.lower() and all_match(cells, r"(?:19|20)\d{6}"))
     ):
         return None
-    times = pd.to_datetime(cells, format="mixed", dayfirst=day_first, errors="coerce")
-    return None if times.isna().any() else times.astype(str)
+    # Apart, days and times of day have few spellings, however many rows there are.
+    is_gap, days = cells.isin(MISSING), cells.str.replace(f"{_CLOCK}$", "", regex=True)
+    day_first = _is_day_first(name, days[~is_gap].drop_duplicates(), known) if is_open else False
+    if day_first is None:
+        return None
+    times = _parsed(days, format="mixed", dayfirst=day_first)
+    if (has_clock := days != cells).any():
+        clocks = cells.str.replace(f"^.*?({_CLOCK})$", r"2000-01-01\1", regex=True).where(
+            has_clock, "2000-01-01"
+        )
+        times += _parsed(clocks, format="mixed") - pd.Timestamp("2000-01-01")
+    if (times.isna() & ~is_gap).any():
+        return None
+    codes, moments = pd.factorize(times, use_na_sentinel=False)
+    return pd.Series(moments.astype(str).fillna("").take(codes))
+
+
+def _is_day_first(name: str, days: "pd.Series[str]", known: dict[str, bool]) -> bool | None:
+    """None if they are not dates at all."""
+    parts = days.str.extract(r"(\d+)(.)(\d+)")
+    first, second = parts[0].astype(int), parts[2].astype(int)
+    if min(first.min(), second.min()) < 1 or min(first.max(), second.max()) > 12:
+        return None
+    # Nobody writes the month first with dots.
+    day_first = first.max() > 12 or (second.max() <= 12 and set(parts[1]) == {"."})
+    # Monthly data falls on the first of each month, year after year.
+    monthly = days.str.extract(r"(\d+)$")[0].nunique() > 1 and 1 in (first.max(), second.max())
+    day_first = day_first or (monthly and first.max() == 1 and second.max() <= 12)
+    if name in known and max(first.max(), second.max()) <= 12:
+        day_first = known[name]
+    elif not day_first and not monthly and second.max() <= 12 and (first != second).any():
+        raise InputError(
+            f"Column {name!r} has dates such as {days[first != second].iloc[0]!r}, where the day or "
+            "the month may come first. Save them as YYYY-MM-DD."
+        )
+    known[name] = bool(day_first)
+    return known[name]

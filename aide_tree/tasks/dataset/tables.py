@@ -1,57 +1,51 @@
 """Reading a table as text, cell for cell, so that ids such as 007 and labels such as NA survive."""
 
-import csv
 import io
-import itertools
 import json
 import re
-import statistics
-from collections.abc import Iterable
+import zipfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import clevercsv
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from aide_tree.errors import InputError, some
-from aide_tree.files import decode
+from aide_tree.files import open_text
 from aide_tree.interpreter.resources import measure
+from aide_tree.tasks.dataset.delimited import CELLS_AT_ONCE, read_parts
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".npy")
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>", "?", "-")
-BYTES_IN_MEMORY = 25  # For each byte of a file, while its cells are held as text.
-_SEPARATORS = ",;\t|"
-_NUMBER = r"(?i)\s*[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)\s*"
-_CELLS_AT_ONCE = 2_000_000
+SHARE_OF_MEMORY = 0.25  # For one table. The rest is for working on it, and for the scripts.
+CELL_BYTES = 8  # In memory, besides its text.
+JSON_GROWTH = 8  # It is parsed whole, into Python objects.
+MAX_WORKBOOK = 200_000_000  # Bytes, unpacked. That many take about a minute to read.
+_NUMBER = r"(?i:\s*[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)\s*)"
+_LAST_ROW = r"(?i)(?:grand )?totals?:?|\x1a"  # Old Windows programs end a file with that character.
 
 
 def read_table(path: Path) -> pd.DataFrame:
     """Every cell is a string, and "" when empty. Raises InputError for what is not a table."""
-    suffix, size, limit = path.suffix.lower(), path.stat().st_size, measure().memory // BYTES_IN_MEMORY
-    if size > limit:
-        raise InputError(
-            f"{path.name} has {size / 1e6:,.0f} MB, and this machine's memory allows a table of "
-            f"{limit / 1e6:,.0f} MB. Use a sample of its rows."
-        )
     try:
-        table = _BINARY_READERS[suffix](path) if suffix in _BINARY_READERS else _from_text(path)
+        table = _gathered(_BINARY_READERS.get(path.suffix.lower(), _from_text)(path), path.name)
     except (InputError, MemoryError):
         raise
     except Exception as problem:  # Each library has errors of its own for a damaged file.
         reason = " ".join(str(problem).split()).removeprefix("Error tokenizing data. C error: ")
         raise InputError(f"Cannot read {path.name} as a table: {reason[:200]}") from None
-    return _trimmed(table, path.name)
+    return _only_data(table)
 
 
 def write_table(table: pd.DataFrame, path: Path, rows: np.ndarray | None = None) -> None:
     """What `to_csv` would write, much sooner. `rows`, in ascending order, spares a copy of those rows."""
     rows = np.arange(len(table)) if rows is None else rows
     columns = [_arrow(cells) for _, cells in table.items()]
-    step = max(1, _CELLS_AT_ONCE // len(columns))
+    step = max(1, CELLS_AT_ONCE // len(columns))
     with path.open("wb") as file:
         file.write(table[:0].to_csv(index=False, lineterminator="\n").encode(errors="replace"))
         for part in (rows[at : at + step] for at in range(0, len(rows), step)):
@@ -75,9 +69,19 @@ def _lines(columns: list[Any]) -> Any:
 
 
 def _arrow(column: "pd.Series[Any]") -> Any:
-    """Its cells as Arrow text, which is how pandas holds them already."""
-    cells = pa.array(column.astype(str), pa.large_string())
-    return pa.chunked_array(cells if isinstance(cells, pa.ChunkedArray) else [cells]).fill_null("")
+    """Its cells as Arrow text, spelled as `to_csv` spells them. That is how pandas holds text already."""
+    if column.dtype in (np.float32, np.float64):
+        values = column.to_numpy()
+        # Arrow is many times quicker, and in this range differs only in writing 1.0 as 1.
+        usual = (values == 0) | ((abs(values) > 1e-4) & (abs(values) < 1e6))
+        cells = pa.array(values).cast(pa.string())
+        ending = pc.if_else(pc.match_substring(cells, "."), "", ".0")
+        cells = pc.binary_join_element_wise(cells, ending, "")
+        cells = pc.replace_with_mask(cells, ~usual, pa.array(column[~usual].astype(str), pa.string()))
+    else:
+        cells = pa.array(column if column.dtype.kind in "iuU" else column.astype(str))
+    cells = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+    return cells.cast(pa.large_string()).fill_null("")
 
 
 def _content(cells: Any) -> Any:
@@ -99,8 +103,8 @@ def as_table(rows: Any) -> pd.DataFrame:
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:
     """The cells that saving it as CSV and reading it back would give."""
-    text = io.StringIO(frame.to_csv(index=False))
-    return pd.read_csv(text, dtype=str, keep_default_na=False, skip_blank_lines=False)
+    columns = [_arrow(cells) for _, cells in frame.items()]
+    return pa.table(columns, list(map(str, frame.columns))).to_pandas()  # type: ignore[no-any-return]
 
 
 def typed(texts: Iterable[str]) -> np.ndarray:
@@ -149,40 +153,94 @@ def loose(column: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def is_numeric(column: "pd.Series[str]") -> bool:
-    present = column[~column.isin(MISSING)]
-    return len(present) > 0 and all(numbers(part).notna().all() for part in (present[:20], present))
+    return all_match(column, _NUMBER)
 
 
-def _from_text(path: Path) -> pd.DataFrame:
-    text = decode(path.read_bytes())
-    if text is None or "\0" in text:
-        raise InputError(f"{path.name} is not a text file. Save it as CSV.")
-    if not text.strip():
-        raise InputError(f"{path.name} is empty.")
-    return _from_json(text) if "json" in path.suffix.lower() else _from_delimited(text)
+def all_match(column: "pd.Series[str]", pattern: str) -> bool:
+    """Whether some cell is not missing, and all such match. The pattern is RE2's: no lookarounds."""
+    cells, gaps, found = _arrow(column), pa.array(MISSING, pa.large_string()), False
+    for part in (cells[:50], cells[50:5000], cells[5000:]):  # Most columns fail early.
+        if len(part):
+            is_gap = pc.is_in(part, gaps)
+            if not pc.all(pc.or_(is_gap, pc.match_substring_regex(part, f"^(?:{pattern})$"))).as_py():
+                return False
+            found = found or not pc.all(is_gap).as_py()
+    return found
 
 
-def _from_workbook(path: Path) -> pd.DataFrame:
+def spread(count: int, most: int) -> np.ndarray:
+    """Row numbers in ascending order: all of them, or always the same `most` at random."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
+
+
+def _require_room(path: Path, size: float) -> None:
+    if size > (limit := measure().memory * SHARE_OF_MEMORY):
+        raise InputError(
+            f"{path.name} would take {size / 1e6:,.0f} MB or more, and this machine's memory allows "
+            f"a table of {limit / 1e6:,.0f} MB. Use a sample of its rows."
+        )
+
+
+def _size_like(first: pd.DataFrame, rows: int) -> float:
+    """The bytes that so many rows would take in memory."""
+    return sum(_arrow(cells).nbytes for _, cells in first.items()) * rows / max(len(first), 1)
+
+
+def _from_text(path: Path) -> Iterator[pd.DataFrame]:
+    size, is_json = path.stat().st_size, "json" in path.suffix.lower()
+    with path.open("rb") as raw:
+        start = raw.read(1 << 20)
+    cells = (start.count(b"\n") + max(map(start.count, b",;\t|"))) * size / max(len(start), 1)
+    _require_room(path, JSON_GROWTH * size if is_json else size + (CELL_BYTES - 1) * cells)
+    with open_text(path) or io.StringIO("\0") as file:
+        if "\0" in (text := file.read(1 << 20)):
+            raise InputError(f"{path.name} is not a text file. Save it as CSV.")
+        if not text.strip():
+            raise InputError(f"{path.name} is empty.")
+        file.seek(0)
+        yield from [_from_json(file.read())] if is_json else read_parts(file)
+
+
+def _from_workbook(path: Path) -> Iterator[pd.DataFrame]:
     """The sheet with the most cells: the others tend to hold notes."""
+    with zipfile.ZipFile(path) as book:
+        size = sum(part.file_size for part in book.infolist() if part.filename.endswith(".xml"))
+    if size > MAX_WORKBOOK:
+        raise InputError(
+            f"{path.name} holds {size / 1e6:,.0f} MB unpacked, and the limit for a workbook is "
+            f"{MAX_WORKBOOK / 1e6:,.0f} MB. Save it as CSV."
+        )
     sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False)
     sheet = max(sheets.values(), key=lambda sheet: sheet.size)
     sheet = sheet.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1", regex=True)
-    return _from_delimited("sep=,\n" + sheet.to_csv(index=False, header=False))
+    return read_parts(io.StringIO("sep=,\n" + sheet.to_csv(index=False, header=False), newline=None))
 
 
-def _from_parquet(path: Path) -> pd.DataFrame:
-    with path.open("rb") as file:
-        table = pd.read_parquet(file)
-    return as_text(table.drop(columns="__index_level_0__", errors="ignore"))
+def _from_parquet(path: Path) -> Iterator[pd.DataFrame]:
+    from pyarrow.parquet import ParquetFile
+
+    def frame(rows: Any) -> Any:  # As floats, long ids would lose digits.
+        return rows.to_pandas(integer_object_nulls=True, ignore_metadata=True)
+
+    with path.open("rb") as raw:
+        file = ParquetFile(raw)
+        about, names = (
+            file.metadata,
+            [name for name in file.schema_arrow.names if name != "__index_level_0__"],
+        )
+        _require_room(path, sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups)))
+        if about.num_rows:
+            _require_room(path, _size_like(frame(next(file.iter_batches(100))), about.num_rows))
+        yield pd.concat([as_text(frame(file.read([name]).select([name]))) for name in names], axis=1)
 
 
-def _from_array(path: Path) -> pd.DataFrame:
-    array = np.load(path, allow_pickle=False)
-    if array.dtype.names:
-        return as_text(pd.DataFrame(array))
-    table = as_table(array)
-    is_labels = table.shape[1] == 1 and "x" not in re.split(r"[\W_]", path.stem.lower())
-    return as_text(table.set_axis(["target"], axis=1) if is_labels else table)
+def _from_array(path: Path) -> Iterator[pd.DataFrame]:
+    array = np.load(path, mmap_mode="r", allow_pickle=False)
+    some_cells = array.reshape(-1, order="A")[:1000]
+    _require_room(path, _size_like(pd.DataFrame(some_cells), array.size))
+    table = pd.DataFrame(array) if array.dtype.names else as_table(array)
+    is_labels = list(table.columns) == ["x0"] and "x" not in re.split(r"[\W_]", path.stem.lower())
+    yield as_text(table.set_axis(["target"], axis=1) if is_labels else table)
 
 
 _BINARY_READERS = {".xlsx": _from_workbook, ".parquet": _from_parquet, ".npy": _from_array}
@@ -203,59 +261,53 @@ def _from_json(text: str) -> pd.DataFrame:
     return table.map(lambda cell: json.dumps(cell) if isinstance(cell, list | dict) else cell).astype(str)
 
 
-def _from_delimited(text: str) -> pd.DataFrame:
-    text = re.sub(r"\r\n?", "\n", text).rstrip("\x1a")
-    if declared := re.match(r'"?sep=(.)"?.*', text):  # Excel's first line.
-        separator, text = declared[1], text[declared.end() :]
-    else:
-        separator = _separator(text)
-    csv.field_size_limit(2**31 - 1)
-    content = text.encode()  # A StringIO would take four bytes for each character.
-    reader = csv.reader(map(bytes.decode, io.BytesIO(content)), delimiter=separator, skipinitialspace=True)
-    head = [(reader.line_num, row) for row in itertools.islice(reader, 100)]
-    widths = [max((at + 1 for at, cell in enumerate(row) if cell.strip()), default=0) for _, row in head]
-    # Title rows are narrower than the table under them.
-    usual = max(statistics.multimode(width for width in widths if width) or [0])
-    first = next(at for at, width in enumerate(widths) if width >= usual)
-    last_header_line, header = head[first]
-    body = io.BytesIO(content)
-    for _ in range(last_header_line):
-        body.readline()
-    width = max(len(row) for _, row in head[first:])
-    table = pd.read_csv(
-        body,
-        sep=separator,
-        names=list(range(width)),
-        dtype=str,
-        keep_default_na=False,
-        skipinitialspace=True,
-    ).fillna("")
-    extra = table.iloc[:, len(header) :].ne("").any(axis=1).to_numpy().nonzero()[0]
-    if len(extra):
-        raise ValueError(f"row {extra[0] + 1} has more cells than the header's {len(header)}")
-    return table.iloc[:, : len(header)].set_axis(header, axis=1)
-
-
-def _separator(text: str) -> str:
-    lines = [line[:2000] for line in text[:100_000].split("\n")[:40] if line.strip()]
-    # A mark that the header lacks belongs to the cells, however regular it is.
-    likely = [mark for mark in _SEPARATORS if all(mark in line for line in lines[:10])] or list(_SEPARATORS)
-    dialect = clevercsv.Sniffer().sniff("\n".join(lines), delimiters=likely)
-    return (dialect and dialect.delimiter) or likely[0]
-
-
-def _trimmed(table: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Without stray spaces, empty rows, nameless empty columns and a last row of totals."""
+def _gathered(parts: Iterable[pd.DataFrame], name: str) -> pd.DataFrame:
+    """One table, without stray spaces, empty rows and nameless empty columns."""
+    titles: list[str] = []
+    pieces: dict[int, list[Any]] = {}
+    for part in parts:
+        titles = [str(title).strip() for title in part.columns]
+        trimmed = [pc.utf8_trim_whitespace(_arrow(cells)) for _, cells in part.items()]
+        filled = np.zeros(len(part), bool)
+        for cells in trimmed:
+            filled |= filled.all() or pc.binary_length(cells).to_numpy() > 0
+        for at, cells in enumerate(trimmed if filled.any() else ()):
+            pieces.setdefault(at, []).extend((cells if filled.all() else cells.filter(filled)).chunks)
+    if not pieces:
+        raise InputError(f"{name} is empty: it has no rows under its header.")
     columns = {}
-    for at, (title, cells) in enumerate(table.items()):
-        title, cells = str(title).strip(), cells.str.strip()
+    for at, title in enumerate(titles):
         if title in columns:
             raise InputError(f"{name} has two columns named {some([title])}. Rename one.")
-        if title or cells.ne("").any():
-            columns[title or f"Unnamed: {at}"] = cells
-    table = pd.DataFrame(columns)
-    table = table[table.ne("").any(axis=1)].reset_index(drop=True)
-    if table.empty:
-        raise InputError(f"{name} is empty: it has no rows under its header.")
-    totals = table.iloc[:, 0].str.lower().isin(["total", "totals", "total:", "grand total"])
-    return table[:-1] if len(table) > 2 and totals.sum() == totals.iloc[-1] == 1 else table
+        cells = pa.concat_arrays(pieces.pop(at))  # Rows are picked far sooner from one piece.
+        pa.default_memory_pool().release_unused()
+        if title or len(_content(cells)):
+            columns[title or f"Unnamed: {at}"] = pd.array(cells, dtype="str")
+    return pd.DataFrame(columns, copy=False)
+
+
+def _only_data(table: pd.DataFrame) -> pd.DataFrame:
+    """Without a first row of units and a last row of totals."""
+    first = table.iloc[:, 0]
+    if (
+        len(table) > 2
+        and re.fullmatch(_LAST_ROW, first.iloc[-1])
+        and first.str.fullmatch(_LAST_ROW).sum() == 1
+    ):
+        table = table[:-1]
+    return table[1:].reset_index(drop=True) if len(table) > 2 and _starts_with_units(table) else table
+
+
+def _starts_with_units(table: pd.DataFrame) -> bool:
+    """Whether the first row has words such as kg above columns of numbers, and no number above any."""
+    figure = r"[^\pL\d]*\d[^\pL]*(?:[eET][^\pL]+)?"  # In any spelling, dates included.
+    units, others = [], []
+    for _, cells in table.items():
+        if not all_match(cells[1:1000], figure):
+            others.append(cells.iloc[0])
+        elif all_match(cells[:1], figure):
+            return False
+        elif cells.iloc[0] not in MISSING:
+            units.append(cells.iloc[0])
+    # One word, such as "unknown", beside ordinary cells is a row of data.
+    return len(set(units)) > 1 or (bool(units) and all(cell in MISSING or cell[0] in "([" for cell in others))

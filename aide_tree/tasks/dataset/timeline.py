@@ -78,7 +78,7 @@ def periods(column: "pd.Series[str]") -> Array:
     moments = _moments(column)
     if moments is None or moments.isna().any():
         raise InputError(f"task.time: {column.name!r} must hold a date or a number in every row.")
-    return np.unique(moments, return_inverse=True)[1]
+    return pd.factorize(moments, sort=True)[0]
 
 
 def series_columns(train: pd.DataFrame, features: list[str], time: str) -> tuple[str, ...] | None:
@@ -86,16 +86,20 @@ def series_columns(train: pd.DataFrame, features: list[str], time: str) -> tuple
     when, gaps = periods(train[time]), _gaps(train[time])
     if len(gaps) < MIN_SERIES_LENGTH or np.isclose(gaps, np.median(gaps), rtol=0.12).mean() < 0.6:
         return None
-    codes = {name: pd.factorize(train[name])[0] for name in features if name != time}
-    sizes = {name: code.max() + 1 for name, code in codes.items()}
-    few = sorted(
-        (name for name in codes if 1 < sizes[name] <= len(train) / MIN_SERIES_LENGTH), key=sizes.__getitem__
-    )
+    most = len(train) / MIN_SERIES_LENGTH
+    codes, sizes = {}, {}
+    for name in (name for name in features if name != time):
+        code, values = pd.factorize(train[name])
+        if 1 < len(values) <= most and len(values) * len(gaps) < 3 * len(train):
+            codes[name], sizes[name] = code.astype(np.min_scalar_type(len(values))), len(values)
+    latest, twice = np.flatnonzero(when >= np.quantile(when, 0.95)), max(1, len(train) / 100)
     for count in range(4):
-        for names in itertools.islice(itertools.combinations(few, count), 50):
-            keys = pd.DataFrame({0: when} | {at: codes[name] for at, name in enumerate(names, 1)})
-            # Each series has most periods, and hardly any twice.
-            if keys.duplicated().sum() <= max(1, len(train) / 100) and (
+        for names in itertools.islice(
+            itertools.combinations(sorted(codes, key=sizes.__getitem__), count), 50
+        ):
+            keys = pd.DataFrame(dict(enumerate([when, *map(codes.get, names)])), copy=False)
+            # Each series has most periods, and hardly any twice. The latest rows rule out most choices.
+            if all(part.duplicated().sum() <= twice for part in (keys.iloc[latest], keys)) and (
                 not names or len(keys.drop(columns=0).drop_duplicates()) * len(gaps) < 3 * len(train)
             ):
                 return names
