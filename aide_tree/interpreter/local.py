@@ -50,7 +50,7 @@ class LocalRunner:
         self._weights = Weights(self._network)
         self._hidden = [os.path.realpath(path) for path in (workspace, *hidden, *self._weights.hidden)]
         self._python = _find_python(config.python)
-        self._read = [_find_readable(path) for path in config.read] + self._weights.readable
+        self._read = [_find_readable(path) for path in config.read]
         self._shares = resources.share(config, resources.measure())
         self._allowed = at_most if config.sandbox else Isolation()
         self.isolation = Isolation()  # What is in force, once started.
@@ -149,7 +149,7 @@ class LocalRunner:
                 memory=self._shares.memory,
                 cpus=worker.cpus,
                 cores=self._shares.cores,
-                read=self._read,
+                read=self._read + self._weights.readable_by(job.files),
                 hidden=self._hidden,
                 network=self._config.network,
                 environment={**self._weights.environment(), **device},

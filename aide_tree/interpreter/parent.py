@@ -57,8 +57,6 @@ def environment(cores: int, network: bool) -> dict[str, str]:
         "JE_ARROW_MALLOC_CONF": "background_thread:false",
         # Its own allocator keeps freed memory resident, which would count against the limit.
         "ARROW_DEFAULT_MEMORY_POOL": "system",
-        # A library that asks for a GPU as it is imported must not start CUDA in the parent.
-        "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
         # Jobs may share a device, and these two would take all of its memory at once.
         "TF_FORCE_GPU_ALLOW_GROWTH": "true",
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",

@@ -11,6 +11,7 @@ from aide_tree.tree import Files
 _MOST_NAMES = 20
 _NAME = re.compile(r"[\w./-]{1,100}", re.ASCII)  # Names go into prompts.
 _WEIGHTS = (".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".onnx", ".h5", ".msgpack", ".gguf")
+_LOADS_WEIGHTS = re.compile(r"torch|transformers|timm|pretrained|huggingface|keras|autogluon")
 _SHARD = re.compile(r"(.*)-\d+-of-(\d+)(\.\w+)")
 
 
@@ -32,11 +33,16 @@ class Weights:
         names += [f"checkpoints/{path.name}" for path in self._checkpoints]
         self.names = tuple(filter(_NAME.fullmatch, names))[:_MOST_NAMES]
         shared = [blob for model in self._models for blob in _shared_blobs(model)]
-        self.readable = [str(path) for path in (*self._models, *shared, *self._checkpoints)]
+        self._readable = [str(path) for path in (*self._models, *shared, *self._checkpoints)]
         # These matter where the cache lies in a readable tree, such as /usr/local.
         token = _path("HF_TOKEN_PATH", home / "token")
         private = [token, token.with_name("stored_tokens"), _path("HF_DATASETS_CACHE", home / "datasets")]
         self.hidden = [*private, _path("HF_XET_CACHE", home / "xet"), self._hub]
+
+    def readable_by(self, files: Files) -> list[str]:
+        """Each grant slows a job's start, so a script that has no use for weights gets none."""
+        wanted = any(map(_LOADS_WEIGHTS.search, files.values())) or self._named_in(files)
+        return self._readable if wanted else []
 
     def environment(self) -> dict[str, str]:
         """Offline, the libraries read the user's caches in place, and neither lock nor retry."""
@@ -49,13 +55,16 @@ class Weights:
         """Online they must be able to write. A job's own caches then start with the models that it names."""
         if self._offline:
             return {}
+        checkpoints = self._checkpoints if self.readable_by(files) else []
+        return {
+            **{f".cache/huggingface/hub/{model.name}": str(model) for model in self._named_in(files)},
+            **{f".cache/torch/hub/checkpoints/{path.name}": str(path) for path in checkpoints},
+        }
+
+    def _named_in(self, files: Files) -> list[Path]:
         code = "\n".join(files.values())
         # timm's "resnet18" is timm/resnet18.a1_in1k.
-        named = [model for model in self._models if Path(_name(model)).name.partition(".")[0] in code]
-        return {
-            **{f".cache/huggingface/hub/{model.name}": str(model) for model in named},
-            **{f".cache/torch/hub/checkpoints/{path.name}": str(path) for path in self._checkpoints},
-        }
+        return [model for model in self._models if model.name.split("--")[-1].partition(".")[0] in code]
 
 
 def _path(variable: str, default: str | Path) -> Path:

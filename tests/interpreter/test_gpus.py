@@ -91,3 +91,9 @@ def test_only_jobs_that_want_a_gpu_wait_for_room_on_it(host, driver, until):
     assert pool.output(f"{SHOW}  # acceleration, Ajax") == "1\n" and not second.done()
     finish(first)
     assert second.result().output == "1\n"
+
+
+def test_only_the_parent_asks_torch_for_a_gpu_without_starting_cuda(host):
+    ask = "import os; setting = os.getenv('PYTORCH_NVML_BASED_CUDA_CHECK')"
+    host.write(host.site_packages / "catboost.py", ask)
+    assert host.pool().output(f"{ask}; import catboost; print(catboost.setting, setting)") == "1 None\n"

@@ -138,4 +138,6 @@ def test_the_newest_twenty_are_named_and_all_can_be_read(tmp_path):
         download(hub, f"models--{number}", "model.bin")
         os.utime(hub / f"models--{number}", (number, number))
     weights = Weights(network=False)
-    assert weights.names == tuple(map(str, range(29, 9, -1))) and str(hub / "models--0") in weights.readable
+    assert weights.names == tuple(map(str, range(29, 9, -1)))
+    for code, granted in (("import timm", True), ("load('7')", True), ("import pandas", False)):
+        assert (str(hub / "models--0") in weights.readable_by({"main.py": code})) == granted

@@ -15,6 +15,10 @@ from . import CALL_SIZE, Isolation, keeper, packages
 from .sandbox import Sandbox
 from .system import fork
 
+# With this, an import that asks torch for a GPU does not start CUDA, which no fork could then use.
+# Scripts go without it, because it says yes even where the driver is too old for torch.
+_ASK_WITHOUT_CUDA = "PYTORCH_NVML_BASED_CUDA_CHECK"
+
 
 def main(descriptor: str, settings_json: str) -> None:
     _reset_signals()
@@ -35,11 +39,13 @@ def main(descriptor: str, settings_json: str) -> None:
 
     # On macOS a fork is not safe after these imports.
     preload = packages.preload if settings["preload"] and sys.platform == "linux" else lambda modules: None
+    os.environ[_ASK_WITHOUT_CUDA] = "1"
     preload(packages.COMMON)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel reaps the keepers.
 
     def keep(line: socket.socket) -> None:
         driver.close()
+        os.environ.pop(_ASK_WITHOUT_CUDA, None)
         os.setsid()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         sandbox.prepare(lambda: keeper.keep(line, sandbox))
