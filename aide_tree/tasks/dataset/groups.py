@@ -1,6 +1,7 @@
 """Rows that belong together, and so must stay on one side of a fold."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -57,12 +58,22 @@ def copies(table: pd.DataFrame, rng: np.random.Generator) -> Array:
 
     With few columns of few values, equal rows are chance and will recur in new data, so they stay apart.
     """
-    rows, by_chance = np.zeros((2, len(table)), np.int64)
-    for _, cells in table.items():
-        codes = pd.factorize(cells)[0]
-        rows = pd.factorize(rows * len(table) + codes)[0]
-        if rows.max() + 1 == len(table):
-            return rows
-        by_chance = pd.factorize(by_chance * len(table) + rng.permutation(codes))[0]
-    repeats, expected = (len(table) - 1 - numbering.max() for numbering in (rows, by_chance))
-    return rows if repeats > 2 * expected and expected < 0.1 * len(table) else np.arange(len(table))
+    rows = _first_equal(len(table), (cells for _, cells in table.items()))
+    if not (repeats := (rows != (alone := np.arange(len(table)))).sum()):
+        return alone
+    shuffled = (cells.iloc[rng.permutation(len(table))] for _, cells in table.items())
+    expected = (_first_equal(len(table), shuffled) != alone).sum()
+    return rows if repeats > 2 * expected and expected < 0.1 * len(table) else alone
+
+
+def _first_equal(count: int, columns: "Iterator[pd.Series[str]]") -> Array:
+    """For each row, the first that equals it. A row that is already alone is not looked at again."""
+    rows, kinds = np.arange(count), np.zeros(count, np.int64)
+    while len(rows) and (cells := next(columns, None)) is not None:
+        kinds = pd.factorize(kinds * count + pd.factorize(cells.iloc[rows])[0])[0]
+        has_twin = np.bincount(kinds)[kinds] > 1
+        rows, kinds = rows[has_twin], kinds[has_twin]
+    first = np.arange(count)
+    _, places, kinds = np.unique(kinds, return_index=True, return_inverse=True)
+    first[rows] = rows[places[kinds]]
+    return first

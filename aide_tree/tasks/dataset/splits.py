@@ -59,9 +59,11 @@ def split(train: pd.DataFrame, question: Question, truth: Array, count: int, see
         units, kind = rng.permutation(len(names))[groups], f"with whole groups of {question.group!r}"
     else:
         # Dealing out rows in the order of their labels stratifies classes and values alike.
-        order = np.lexsort((rng.random(len(truth)), truth))
+        order = rng.random(len(truth)).argsort()
+        order = order[truth[order].argsort(kind="stable")]
         alike = copies(train.drop(columns=question.id, errors="ignore"), np.random.default_rng(seed))
-        units, kind = pd.factorize(alike[order])[0][order.argsort()], "stratified"
+        units, kind = np.empty_like(order), "stratified"
+        units[order] = pd.factorize(alike[order])[0]
         kind += " with duplicate rows together" if units.max() + 1 < len(units) else ""
     if units.max() < 2:
         raise InputError(
@@ -88,10 +90,12 @@ def split(train: pd.DataFrame, question: Question, truth: Array, count: int, see
     blocks = np.zeros(len(rows), int)
     for number, part in enumerate([*scored, rows[sealed]]):
         size = math.ceil(BLOCKS / len(scored)) if number < len(scored) else BLOCKS
-        _, order = np.unique(units[part], return_inverse=True)
+        order = _ranks(units[part])
         # Neighbours in time share their errors, so they share a block.
         within = (
-            _position(order) * size if question.time else rng.permutation(len(np.unique(order)))[order] % size
+            _position(order) * size
+            if question.time
+            else rng.permutation(order.max(initial=-1) + 1)[order] % size
         )
         blocks[part] = number * BLOCKS + within.astype(int)
 
@@ -100,6 +104,11 @@ def split(train: pd.DataFrame, question: Question, truth: Array, count: int, see
     if sealed.any():
         description += f"; {sealed.sum():,} more rows are sealed until the end"
     return Split(folds, rows[sealed], blocks, description)
+
+
+def _ranks(units: Array) -> Array:
+    """The units numbered again, without gaps."""
+    return np.asarray((np.bincount(units) > 0).cumsum()[units] - 1)
 
 
 def _position(units: Array) -> Array:
@@ -114,7 +123,7 @@ def _spread(units: Array, share: float) -> Array:
 
 
 def _dealt_folds(rows: Array, units: Array, count: int, rng: np.random.Generator) -> list[Fold]:
-    _, order = np.unique(units, return_inverse=True)
+    order = _ranks(units)
     hands = min(count if count > 1 else round(1 / HOLDOUT_SHARE), order.max() + 1)
     # Each round is dealt in a new order, or the first fold would get the lowest value of every round.
     deal = rng.permuted(np.tile(np.arange(hands), (order.max() // hands + 1, 1)), axis=1).ravel()[order]

@@ -120,9 +120,13 @@ def typed(texts: Iterable[str]) -> np.ndarray:
 def numbers(column: "pd.Series[str]") -> "pd.Series[float]":
     """NaN where a cell is not a number."""
     cells = _arrow(column)
-    cells = pc.if_else(pc.match_substring_regex(cells, f"^(?:{_NUMBER})$"), cells, None)
-    values = pc.ascii_trim_whitespace(cells).cast(pa.float64()).to_numpy()
-    return pd.Series(values, column.index, name=column.name)
+    try:
+        cells[:1000].cast(pa.float64())  # Failing is slow, so fail on a few.
+        values = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        cells = pc.if_else(pc.match_substring_regex(cells, f"^{_NUMBER}$"), cells, None)
+        values = pc.ascii_trim_whitespace(cells).cast(pa.float64())
+    return pd.Series(values.to_numpy(), column.index, name=column.name)
 
 
 def loosely(text: str) -> str:
@@ -160,11 +164,10 @@ def all_match(column: "pd.Series[str]", pattern: str) -> bool:
     """Whether some cell is not missing, and all such match. The pattern is RE2's: no lookarounds."""
     cells, gaps, found = _arrow(column), pa.array(MISSING, pa.large_string()), False
     for part in (cells[:50], cells[50:5000], cells[5000:]):  # Most columns fail early.
-        if len(part):
-            is_gap = pc.is_in(part, gaps)
-            if not pc.all(pc.or_(is_gap, pc.match_substring_regex(part, f"^(?:{pattern})$"))).as_py():
-                return False
-            found = found or not pc.all(is_gap).as_py()
+        others = part.filter(pc.invert(pc.match_substring_regex(part, f"^(?:{pattern})$")))
+        if not pc.all(pc.is_in(others, gaps), min_count=0).as_py():
+            return False
+        found = found or not pc.all(pc.is_in(part, gaps), min_count=0).as_py()
     return found
 
 
@@ -255,6 +258,11 @@ def _from_json(text: str) -> pd.DataFrame:
         at = blank.match(text, at).end()  # type: ignore[union-attr]
         values.append(value)
     records = values[0] if len(values) == 1 else values
+    if isinstance(records, dict) and {"columns", "data"} <= records.keys() <= {"columns", "data", "index"}:
+        records = [dict(zip(records["columns"], row, strict=True)) for row in records["data"]]
+    elif isinstance(records, dict):  # Such as {"count": 2, "items": [{...}, {...}]}.
+        lists = [value for value in records.values() if isinstance(value, list)]
+        records = lists[0] if len(lists) == 1 and all(isinstance(row, dict) for row in lists[0]) else records
     if not isinstance(records, list | dict):
         raise ValueError("it holds no list of records")
     table = pd.DataFrame(records, dtype=object).fillna("").reset_index(drop=True)

@@ -40,27 +40,26 @@ def is_pure_forecast(data: Data, target: str, goal: str) -> bool:
     ]
     # A target such as next_day_sales looks ahead by itself, so the rest of its row is the present.
     looks_ahead = not {"next", "tomorrow", "future", "ahead"}.isdisjoint([*named, last])
-    is_quantity = is_numeric(data.train[target]) and data.train[target].nunique() > 2
     return (
         _speaks_of_future(goal)
-        and is_quantity
         and not looks_ahead
         and not words.columns_mentioned(inputs, others)
+        and is_numeric(data.train[target])
+        and data.train[target].nunique() > 2
     )
 
 
 def time_column(data: Data, features: list[str], target: str, goal: str) -> str | None:
     """The column in which the test rows come after the labelled ones."""
     finest, pure = {}, data.test is None and is_pure_forecast(data, target, goal)
+    if data.test is None and not (pure or _speaks_of_future(f"{goal} {' '.join(words.split(target))}")):
+        return None
     for name in (name for name in features if _looks_like_time(data.train[name])):
         if (known := _moments(data.train[name])) is None or known.isna().any():
             continue
         if data.test is None:
             # A number that comes round again, such as the hour of the day, must not pass for the time.
-            is_time = (
-                dates(data.train[name]) is not None or known.is_monotonic_increasing or known.min() > 1000
-            )
-            later = is_time and (pure or _speaks_of_future(f"{goal} {' '.join(words.split(target))}"))
+            later = dates(data.train[name]) is not None or known.is_monotonic_increasing or known.min() > 1000
         else:
             asked = _moments(data.test[name])
             later = asked is not None and (asked >= known.max()).mean() > 0.9 and asked.max() > known.max()
