@@ -50,7 +50,7 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
             and (brief := await parts.early_brief(config, feedback, workspace, machine))
         ):
             early = await stack.enter_async_context(head_start(config, policy, model_operators(code, brief)))
-        task = await parts.task(config, feedback, workspace, runner)
+        task = await parts.task(config, feedback, journal, workspace, runner, machine)
         info = _continuing(journal, task.info) if journal.folder else task.info
 
         name = config.exp_name or Path(config.data_dir or "run").stem

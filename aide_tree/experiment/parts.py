@@ -19,6 +19,7 @@ from aide_tree.operators import Operator
 from aide_tree.search import Policy
 from aide_tree.search.policies import POLICIES
 from aide_tree.tasks import Task
+from aide_tree.tree import Journal
 
 Part = TypeVar("Part")
 _CLASS_NAME = re.compile(r"([A-Za-z_][\w.]*):([A-Z]\w*)")
@@ -33,12 +34,22 @@ class Parts:
     own_runner: Runner | None = None
     own_metric: Callable[[Any, Any], float] | None = None
 
-    async def task(self, config: Config, feedback: Model | None, workspace: Path, runner: Runner) -> Task:
+    async def task(
+        self,
+        config: Config,
+        feedback: Model | None,
+        journal: Journal,
+        workspace: Path,
+        runner: Runner,
+        machine: Machine,
+    ) -> Task:
         if self.own_task or config.task.kind != "dataset":
             return self.own_task or _build("task.kind", config.task.kind, config, {})
         from aide_tree.tasks.dataset.load import load  # Brings in pandas.
+        from aide_tree.tasks.dataset.written import Workshop
 
-        return await load(config, feedback, workspace, runner, self.own_metric)
+        shop = Workshop(config, feedback, journal.replies, runner, machine, workspace)
+        return await load(config, feedback, workspace, shop, self.own_metric)
 
     async def early_brief(
         self, config: Config, feedback: Model | None, workspace: Path, machine: Machine

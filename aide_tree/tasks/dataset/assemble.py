@@ -1,24 +1,39 @@
 """From the data and a settled question to a task: what is withheld, how rows are split, and the metric."""
 
+import asyncio
 import dataclasses
 import hashlib
+import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from aide_tree.config import Config
 from aide_tree.errors import some
-from aide_tree.tasks.dataset import giveaways, media, own_metric, several, side_files, timeline, weights
+from aide_tree.tasks.dataset import (
+    giveaways,
+    media,
+    own_metric,
+    several,
+    side_files,
+    timeline,
+    weights,
+    written_metric,
+)
 from aide_tree.tasks.dataset.data import Data
 from aide_tree.tasks.dataset.inputs import Rows
-from aide_tree.tasks.dataset.metrics import METRICS, Metric
+from aide_tree.tasks.dataset.metrics import METRICS, Array
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.referee import DatasetTask
 from aide_tree.tasks.dataset.splits import Split, split, usual_count
 from aide_tree.tasks.dataset.wish import Wish
+from aide_tree.tasks.dataset.written import FILE, Failure, NoLabelTable, Program, Workshop
+from aide_tree.tasks.dataset.written_metric import TableScorer
 from aide_tree.tree import TaskInfo
 
 NO_SANDBOX = "the sandbox is off, so scripts could read the labels"
+BASELINE = "the last known value"
 
 
 def assemble(
@@ -30,8 +45,9 @@ def assemble(
     weight: str | None,
     workspace: Path,
     contents: str,  # The fingerprint of the files.
+    written: tuple[Workshop, Program] | None = None,
 ) -> DatasetTask:
-    conclusion = _conclusion(data, question)
+    conclusion, table = _conclusion(data, question), data.train
     data, question = media.disguise(data, question, workspace / "media", secret=contents)
     shared, withheld = data.others, []
     for target in question.listed[:1] if question.listed else question.targets[: giveaways.MOST_TARGETS]:
@@ -45,18 +61,23 @@ def assemble(
         data = dataclasses.replace(data, unknown=[*data.unknown, weight])  # Weights often follow the label.
         notes.append(f"Each row counts as much as its {weight!r} says.")
     rows = Rows(data, question, config.seed, weight)
-    if function:
-        metric = own_metric.as_metric(function, question, rows.labels)
-    else:
-        metric = several.metric_for(question, rows.labels) if question.several else METRICS[question.metric]
-    metric = weights.weighted(metric, weight, len(question.classes)) if weight else metric
     count = config.agent.k_fold_validation or usual_count(rows.train, question)
     strata = several.strata(rows.labels, question) if question.several else rows.labels
     folds = split(rows.train, question, strata, count, config.seed)
+    if scorer := written and TableScorer(*written, table, rows, folds):
+        metric = scorer.metric
+    elif function:
+        metric = own_metric.as_metric(function, question, rows.labels)
+    else:
+        metric = several.metric_for(question, rows.labels) if question.several else METRICS[question.metric]
+    metric = weights.weighted(metric, weight, len(question.classes)) if weight and not scorer else metric
     notes += withheld
     if lacking := [name for name in rows.train_only if name not in data.unknown]:
         notes.append(f"The test rows lack {some(lacking)}, so the validation rows do too.")
     setup = ascii([contents, question, metric.name, metric.meaning, rows.asked, sorted(shared)]).encode()
+    setup += scorer.program.sha.encode() if scorer else b""
+    guesses = None if scorer else _last_values(rows, folds)
+    baseline = np.nan if guesses is None else metric(rows.truth[folds.held], guesses)
     info = TaskInfo(
         goal=wish.goal or wish.description,
         metric=metric.name,
@@ -64,23 +85,53 @@ def assemble(
         validation=folds.description,
         unverified="" if config.exec.sandbox else NO_SANDBOX,
         notes=[conclusion, *notes],
-        baseline=_baseline(rows, folds, metric),
+        baseline={BASELINE: baseline} if np.isfinite(baseline) else {},
         fingerprint=hashlib.sha256(setup + folds.held.tobytes()).hexdigest(),
     )
-    return DatasetTask(config, wish, info, rows, folds, metric, shared)
+    return DatasetTask(config, wish, info, rows, folds, metric, shared, scorer)
 
 
-def _baseline(rows: Rows, folds: Split, metric: Metric) -> dict[str, float]:
+async def with_written_scorer(
+    shop: Workshop, wish: Wish, data: Data, weight: str | None, contents: str
+) -> DatasetTask:
+    allowed = await asyncio.to_thread(written_metric.shapes, data, wish, shop.config.task)
+
+    async def check(program: Program) -> DatasetTask:
+        if (needs := program.states("NEEDS", str)) == "other":
+            raise NoLabelTable("A prediction is neither a number nor a class.")
+        if needs not in allowed:
+            raise Failure(f"NEEDS must be one of {[*allowed, 'other']}.")
+        folder = shop.workspace / uuid.uuid4().hex
+        task = await asyncio.to_thread(
+            assemble, shop.config, wish, *allowed[needs], None, weight, folder, contents, (shop, program)
+        )
+        assert task.scorer
+        checked, baseline = await task.scorer.verify(), {}
+        if (guesses := _last_values(task.rows, task.split)) is not None:
+            with suppress(Failure):
+                baseline[BASELINE] = (await task.scorer.score(task.split.held, guesses, in_full=False)).value
+        task.info = dataclasses.replace(
+            task.info,
+            validation=f"{task.info.validation}; a model wrote the metric, in {FILE}",
+            notes=[*task.info.notes, checked, "With such a metric there is no ensemble."],
+            baseline=baseline,
+        )
+        return task
+
+    prompt = written_metric.prompt(shop, allowed, weight)
+    return await shop.commission(written_metric.TOPIC, wish, prompt, check, written_metric.ADVICE)
+
+
+def _last_values(rows: Rows, folds: Split) -> Array | None:
     question = rows.question
     if question.series is None or question.classes or question.marks:
-        return {}
+        return None
     each = [dataclasses.replace(question, target=target) for target in question.targets]
     guesses = [
         np.hstack([timeline.last_values(rows.train, one, fold.train, fold.held) for one in each])
         for fold in folds.folds
     ]
-    value = metric(rows.truth[folds.held], np.concatenate(guesses))
-    return {"the last known value": value} if np.isfinite(value) else {}
+    return np.concatenate(guesses)
 
 
 def _conclusion(data: Data, question: Question) -> str:

@@ -5,7 +5,7 @@ import io
 import json
 import math
 import shutil
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,8 +19,9 @@ from aide_tree.tasks.dataset.inputs import Rows
 from aide_tree.tasks.dataset.jobs import Attempt, started
 from aide_tree.tasks.dataset.metrics import Array, Metric
 from aide_tree.tasks.dataset.splits import Split
+from aide_tree.tasks.dataset.written import Failure
 from aide_tree.tasks.task import Bench
-from aide_tree.tree import Ensemble, Node, Result
+from aide_tree.tree import Ensemble, Node, Result, Score
 
 TOP_CANDIDATES = 12
 REFIT_COST = 1.5  # Of a fit on all rows, against one fold's.
@@ -65,15 +66,20 @@ class Delivery:
         # The longest fit may be the last to start.
         return CLOSING_SECONDS + max(fits) + (sum(fits) - max(fits)) / self._bench.machine.workers
 
-    async def finish(self, seconds: float, refit: Refit) -> Result:
+    async def finish(
+        self, seconds: float, refit: Refit, score_sealed: Callable[[Array], Awaitable[Score]]
+    ) -> Result:
         best, deadline = self._bench.tree.ranked[0], asyncio.get_running_loop().time() + seconds
         kept = self._ensemble(best)
         weights = kept.weights if kept else {best.id: 1.0}
         self._submit(weights)
-        sealed, score = self._split.sealed, None
+        sealed, score, notes = self._split.sealed, None, []
         if len(sealed):
             predictions = ensemble.blend(self.load(weights, "carried"), weights)[: len(sealed)]
-            score = self._metric.score(self._rows.truth[sealed], predictions, self._split.blocks[sealed])
+            try:
+                score = await score_sealed(predictions)
+            except Failure as failure:
+                notes.append(f"The sealed rows have no score. {failure}")
         note = "With no test file, submission.csv holds predictions for rows held back from training."
         if len(self._rows.unlabelled):
             # Only now, with the sealed score settled, may a script see the sealed labels.
@@ -88,7 +94,7 @@ class Delivery:
             )
             if stale == len(weights):
                 note = "The final fit failed or ran out of time, so submission.csv comes from the folds."
-        return Result(kept, score if score and math.isfinite(score.value) else None, [note])
+        return Result(kept, score if score and math.isfinite(score.value) else None, [*notes, note])
 
     def _consider(self, node: Node) -> None:
         held = self.load([node.id], "held")[node.id]

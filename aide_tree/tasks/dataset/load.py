@@ -5,29 +5,32 @@ import copy
 import dataclasses
 import hashlib
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 from aide_tree.config import Config, TaskConfig
-from aide_tree.errors import InputError
+from aide_tree.errors import InputError, some
 from aide_tree.files import decode
-from aide_tree.interpreter import Machine, Runner
+from aide_tree.interpreter import Machine
 from aide_tree.llm import Model, Request
 from aide_tree.render import render
 from aide_tree.tasks.dataset import (
     glance,
+    items,
+    items_task,
     media,
     own_metric,
     preview,
     several,
     weights,
     words,
+    written_metric,
 )
 from aide_tree.tasks.dataset.archives import unpack
-from aide_tree.tasks.dataset.assemble import assemble
-from aide_tree.tasks.dataset.data import Data, read_data
+from aide_tree.tasks.dataset.assemble import NO_SANDBOX, assemble, with_written_scorer
+from aide_tree.tasks.dataset.data import Data, is_loose, read_data
 from aide_tree.tasks.dataset.folder import Listing, fingerprint, list_files
 from aide_tree.tasks.dataset.infer import infer
 from aide_tree.tasks.dataset.marking import metric_by_name
@@ -35,7 +38,9 @@ from aide_tree.tasks.dataset.metrics import METRICS
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.referee import DatasetTask
 from aide_tree.tasks.dataset.reported import ReportedTask
+from aide_tree.tasks.dataset.tables import TABLE_SUFFIXES
 from aide_tree.tasks.dataset.wish import Unsettled, Wish
+from aide_tree.tasks.dataset.written import NoLabelTable, Workshop
 from aide_tree.tasks.task import Task
 from aide_tree.tree import TaskInfo
 
@@ -44,12 +49,12 @@ async def load(
     config: Config,
     feedback: Model | None,
     workspace: Path,
-    runner: Runner,
+    shop: Workshop | None,  # Without one, no scorer is written.
     function: own_metric.Function | None,
 ) -> Task:
     """Fills in `config.task` with what it concludes, so that a resumed run need not conclude it again."""
-    if config.task.scoring not in ("referee", "reported"):
-        raise InputError(f"task.scoring must be referee or reported, not {config.task.scoring!r}.")
+    if config.task.scoring not in ("referee", "items", "reported"):
+        raise InputError(f"task.scoring must be referee, items or reported, not {config.task.scoring!r}.")
     wish = _wish(config)
     try:
         listing = _listing(config)
@@ -60,7 +65,15 @@ async def load(
         listing = await asyncio.to_thread(unpack, listing, workspace / "unpacked")
     if config.task.scoring == "reported":
         return await _reported(config, wish, listing, contents, feedback)
-    return await _refereed(config, wish, listing, contents, feedback, workspace, function)
+    complaint = ""
+    if config.task.scoring == "referee":
+        try:
+            return await _refereed(config, wish, listing, contents, feedback, workspace, function, shop)
+        except NoLabelTable as problem:
+            if not (shop and feedback and listing) or function or config.task.metric:
+                raise
+            complaint = str(problem)
+    return await _as_items(shop, wish, listing, contents, function, complaint)
 
 
 async def early_brief(
@@ -75,7 +88,7 @@ async def early_brief(
     config.agent.k_fold_validation = config.agent.k_fold_validation or 1
     with suppress(ValueError, OSError):  # If the whole data is at fault too, `load` will say why.
         if config.task.scoring == "referee" and (cut := glance.shortened(_listing(config), folder)):
-            task = await _refereed(config, _wish(config), cut[0], "", feedback, folder, function)
+            task = await _refereed(config, _wish(config), cut[0], "", feedback, folder, function, None)
             return partial(task.brief_for, machine, cut[1])
     return None
 
@@ -93,15 +106,27 @@ async def _refereed(
     feedback: Model | None,
     workspace: Path,
     function: own_metric.Function | None,
+    shop: Workshop | None,
 ) -> DatasetTask:
     """The long steps run in a thread, so that requests to a model go on meanwhile."""
-    data = await asyncio.to_thread(_data, config.task, wish, listing)
+    with _doubting(listing, config.task):
+        data = await asyncio.to_thread(_data, config.task, wish, listing)
     function = function or own_metric.function_at(config.task.metric or "")
     named, wording = weights.weight_column(data.train.columns, wish.eval)
     weight = config.task.weight or (None if function else named)
     weight = None if weight == "none" else weight
     wording = re.sub(r"(?i)\bweighted\b(?! (?:f.?1|kappa))", "", wording) if weight else wish.eval
-    question = await _question(data, dataclasses.replace(wish, eval=wording), config.task, function, feedback)
+    frozen = shop and written_metric.TOPIC in shop.replies
+    try:
+        with _doubting(listing, config.task):
+            worded = dataclasses.replace(wish, eval=wording)
+            question = await _question(data, worded, config.task, function, None if frozen else feedback)
+    except Unsettled as problem:
+        if problem.key != "metric" or not (shop and (feedback or frozen)):
+            raise
+        task = await with_written_scorer(shop, wish, data, weight, contents)
+        config.task.target = task.question.setting
+        return task
     config.task.metric = config.task.metric if function else question.metric
     config.task.target = question.setting
     return await asyncio.to_thread(
@@ -111,10 +136,50 @@ async def _refereed(
 
 def _data(given: TaskConfig, wish: Wish, listing: Listing) -> Data:
     if data := media.from_class_folders(listing):
+        files, folders = (cells for _, cells in data.train.items())
+        named = [METRICS.get(name) for name in words.metrics_named(wish.eval, ())]
+        of_classes = not wish.eval or any(metric and metric.needs != "values" for metric in named)
+        if not given.target and items.look_paired(files, folders, of_classes or bool(given.metric)):
+            raise NoLabelTable(
+                f"The files in {some(folders.unique())} pair up by name, like inputs and their answers, "
+                f"and it takes a model to score those. If they are classes, set task.target={folders.name}."
+            )
         given.id, given.target = data.train.columns
         return data
     target = given.target and several.names_in(given.target)[0]
     return read_data(listing, target, f"{wish.goal}\n{wish.description}")
+
+
+@contextmanager
+def _doubting(listing: Listing, given: TaskConfig) -> Iterator[None]:
+    """Where no file is surely a table, failing to read one may only mean that there is none."""
+    try:
+        yield
+    except InputError as problem:
+        is_table = any(name.lower().endswith(TABLE_SUFFIXES) and not is_loose(name) for name in listing)
+        if is_table or given.target or (isinstance(problem, Unsettled) and problem.key == "metric"):
+            raise
+        raise NoLabelTable(str(problem)) from None
+
+
+async def _as_items(
+    shop: Workshop | None,
+    wish: Wish,
+    listing: Listing,
+    contents: str,
+    function: own_metric.Function | None,
+    complaint: str,
+) -> Task:
+    if not (shop and (shop.model or items_task.TOPIC in shop.replies)):
+        raise InputError("task.scoring=items needs a model to write the scorer. Set an API key.")
+    if function or ".py:" in (shop.config.task.metric or ""):
+        raise InputError("task.scoring=items cannot use your own function. Describe the measure in eval.")
+    if not listing:
+        raise InputError("data_dir holds no files.")
+    task = await items_task.load(shop, wish, listing, contents, complaint)
+    task.info = dataclasses.replace(task.info, unverified="" if shop.config.exec.sandbox else NO_SANDBOX)
+    shop.config.task.scoring = "items"
+    return task
 
 
 def _wish(config: Config) -> Wish:
@@ -159,7 +224,7 @@ async def _question(
         except Unsettled as problem:
             if answer.get(problem.key) not in known[problem.key]:
                 raise
-            given = dataclasses.replace(given, **{problem.key: answer[problem.key]})  # type: ignore[arg-type]
+            setattr(given, problem.key, answer[problem.key])
 
 
 async def _reported(

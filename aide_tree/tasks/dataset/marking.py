@@ -13,6 +13,7 @@ from aide_tree.tasks.dataset.metrics import METRICS
 from aide_tree.tasks.dataset.question import Answer
 from aide_tree.tasks.dataset.tables import is_numeric, loosely, numbers
 from aide_tree.tasks.dataset.wish import Unsettled, Wish
+from aide_tree.tasks.dataset.written import NoLabelTable
 
 MAX_CLASSES = 1000
 _USUAL_POSITIVES = ("1", "yes", "y", "positive", "pos")
@@ -120,7 +121,7 @@ def _defined_for(labels: pd.DataFrame, metric: str, is_given: bool) -> str:
 def find_classes(labels: "pd.Series[str]", metric: str) -> tuple[str, ...]:
     counts = labels.value_counts()
     if len(counts) > min(MAX_CLASSES, len(labels) / 2):
-        raise InputError(
+        raise NoLabelTable(
             f"{metric} is a metric for classes, but {labels.name!r} has {len(counts):,} different values in "
             f"{len(labels):,} rows (the limit is {MAX_CLASSES:,}, or half the rows). "
             "Set task.target or task.metric."

@@ -25,8 +25,10 @@ from aide_tree.tasks.dataset.portfolio import portfolio
 from aide_tree.tasks.dataset.predict import save_question
 from aide_tree.tasks.dataset.splits import Split
 from aide_tree.tasks.dataset.wish import Wish
+from aide_tree.tasks.dataset.written import Failure
+from aide_tree.tasks.dataset.written_metric import TableScorer
 from aide_tree.tasks.task import Bench
-from aide_tree.tree import Evaluation, Files, Move, Node, Proposal, Result, TaskInfo
+from aide_tree.tree import Evaluation, Files, Move, Node, Proposal, Result, Score, TaskInfo
 
 WORTH_PRUNING = 0.25  # Seconds that stopping must save; below that, a full score is worth more.
 WORTH_A_TRIAL = 10.0  # Seconds for one fold, above which a new script is tried on a small view first.
@@ -46,8 +48,9 @@ class DatasetTask:
         split: Split,
         metric: Metric,
         shared: Listing,
+        scorer: TableScorer | None,  # Set when a model wrote the metric, which cannot then be called here.
     ) -> None:
-        self.info = info
+        self.info, self.scorer = info, scorer
         self._config, self._wish, self.rows, self.split, self._shared = config, wish, rows, split, shared
         self.question, self._metric = rows.question, metric
         self._truth, self._blocks = rows.truth[split.held], split.blocks[split.held]
@@ -72,7 +75,10 @@ class DatasetTask:
         self._whole = self.rows.write_whole_view(bench.folder / "input")
         self._link_shared_files()
         save_question(self.question, self.rows.habits, bench.folder)
-        self._delivery = Delivery(bench, self.rows, self.split, self._metric, config.agent.ensemble)
+        if self.scorer:
+            self.scorer.program.save(bench.folder)
+        combine = config.agent.ensemble and not self.scorer
+        self._delivery = Delivery(bench, self.rows, self.split, self._metric, combine)
         if not config.agent.portfolio:
             return {}
         seconds = (
@@ -143,7 +149,7 @@ class DatasetTask:
                 if latest.seconds * unfinished > WORTH_PRUNING and (reason := self._hopeless(done)):
                     return Evaluation("pruned", None, done[0].output, reason, seconds)
         self._recent_fold_seconds.append(seconds / len(done))
-        return self._scored(move.id, done)
+        return await self._scored(move.id, done)
 
     def keep(self, node: Node) -> None:
         results = self._results(node.id)
@@ -152,28 +158,42 @@ class DatasetTask:
         shutil.rmtree(results, ignore_errors=True)
 
     def seconds_to_finish(self) -> float:
-        return self._delivery.seconds_to_finish()
+        return self._delivery.seconds_to_finish() + (self.scorer.seconds if self.scorer else 0)
 
     async def finish(self, seconds: float) -> Result:
         async def refit(node: Node, results: Path) -> Attempt:
             job = self._job(node.files, self._config.exec.timeout)
             return await attempt(self._bench.runner, job, self._whole, self.question, results)
 
-        return await self._delivery.finish(seconds, refit)
+        async def score_sealed(predictions: Array) -> Score:
+            rows = self.split.sealed
+            if self.scorer:
+                return await self.scorer.score(rows, predictions)
+            return self._metric.score(self.rows.truth[rows], predictions, self.split.blocks[rows])
 
-    def _scored(self, node_id: str, done: list[Attempt]) -> Evaluation:
+        return await self._delivery.finish(seconds, refit, score_sealed)
+
+    async def _scored(self, node_id: str, done: list[Attempt]) -> Evaluation:
         held, carried = self._sorted_out(done)
         predictions, seconds = np.concatenate(held), sum(one.seconds for one in done)
-        score = self._metric.score(self._truth, predictions, self._blocks)
+        try:
+            score = (
+                await self.scorer.score(self.split.held, predictions) if self.scorer else self._score(held)
+            )
+        except Failure as failure:
+            return Evaluation("buggy", None, done[0].output, str(failure), seconds)
+        self._delivery.store(node_id, "held", predictions)
+        self._delivery.store(node_id, "carried", np.mean(carried, axis=0) if carried else predictions[:0])
+        return Evaluation("ok", score, done[0].output, "", seconds)
+
+    def _score(self, held: list[Array]) -> Score:
+        score = self._metric.score(self._truth, np.concatenate(held), self._blocks)
         if not math.isfinite(score.value):
-            error = f"{self._metric.name} is {score.value} for these predictions. Check their range."
-            return Evaluation("buggy", None, done[0].output, error, seconds)
+            raise Failure(f"{self._metric.name} is {score.value} for these predictions. Check their range.")
         truths = np.split(self._truth, np.cumsum([len(part) for part in held])[:-1])
         values = [self._metric(truth, part) for truth, part in zip(truths, held, strict=True) if len(part)]
         parts = {f"fold {number}": value for number, value in enumerate(values, 1) if math.isfinite(value)}
-        self._delivery.store(node_id, "held", predictions)
-        self._delivery.store(node_id, "carried", np.mean(carried, axis=0) if carried else predictions[:0])
-        return Evaluation("ok", dataclasses.replace(score, parts=parts), done[0].output, "", seconds)
+        return dataclasses.replace(score, parts=parts)
 
     def _sorted_out(self, done: list[Attempt]) -> tuple[list[Array], list[Array]]:
         """Each fold's predictions for its own rows, and those for the rows that it carries."""
@@ -187,7 +207,7 @@ class DatasetTask:
     def _hopeless(self, done: list[Attempt]) -> str:
         """Why the remaining folds are not worth running, or "". All is judged on the rows done so far."""
         best, blended = self._bench.tree.best, self._delivery.blended
-        if best is None or not self._config.agent.search.prune:
+        if best is None or self.scorer or not self._config.agent.search.prune:
             return ""
         so_far = np.concatenate(self._sorted_out(done)[0])
         truth, blocks = self._truth[: len(so_far)], self._blocks[: len(so_far)]
