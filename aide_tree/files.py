@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TextIO
 
+_BLOCK = 1 << 20
+
 
 def write_whole(path: Path, content: str | bytes) -> None:
     """Replace `path` in one step, so that a reader or a crash never meets half a file."""
@@ -20,11 +22,12 @@ def decode(content: bytes) -> str | None:
 def open_text(path: Path) -> TextIO | None:
     """Like `decode`, for a file that may be too large to hold. Its lines end in "\\n"."""
     with path.open("rb") as file:
-        blocks = iter(lambda: file.read(1 << 20) + file.readline(1 << 20), b"")
-        start = next(blocks, b"")
-        # Encodings differ only beyond ASCII, and the first accent may come late.
-        if start.isascii() and b"\0" not in start:
-            start += next((block for block in blocks if not block.isascii()), b"")
+        start = file.read(_BLOCK)
+        if b"\0" not in start:  # Then lines end in one byte, and a sample can end with a line.
+            start += file.readline(_BLOCK)
+            # Encodings differ only beyond ASCII, and the first accent may come late.
+            while start.isascii() and (block := file.read(_BLOCK) + file.readline(_BLOCK)):
+                start = block
     encoding = _encoding(start)
     return path.open(encoding=encoding, errors="replace") if encoding else None
 

@@ -109,6 +109,7 @@ def _named(names: list[str], word: str) -> list[str]:
     def order(name: str) -> tuple[bool, int, bool, int]:
         return not has_word(name.rpartition("/")[2]), name.count("/"), name[-4:].lower() != ".csv", len(name)
 
+    names = list(filter(re.compile(word, re.IGNORECASE).search, names))  # A quick first cut.
     # A folder named train may hold a text file for each row.
     plausible = (name for name in names if has_word(name.rpartition("/")[2]) or not is_loose(name))
     return sorted(filter(has_word, plausible), key=order)

@@ -4,7 +4,7 @@ import csv
 import itertools
 import re
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 import clevercsv
@@ -30,6 +30,7 @@ def read_parts(file: TextIO) -> Iterator[pd.DataFrame]:
     # Title rows are narrower than the table under them.
     usual = max(statistics.multimode(width for width in widths if width))
     first = next(at for at, width in enumerate(widths) if width >= usual)
+    first += _is_over_header(*(row[:usual] for _, row in head[first : first + 3]))
     last_header_line, header = head[first]
     file.seek(0)
     for _ in range(last_header_line):
@@ -52,6 +53,16 @@ def read_parts(file: TextIO) -> Iterator[pd.DataFrame]:
                 f"row {extra[extra].index[0] + 1} has more cells than the header's {len(header)}"
             )
         yield part.iloc[:, : len(header)].set_axis(header, axis=1)
+
+
+def _is_over_header(top: list[str], names: Sequence[str] = (), cells: Sequence[str] = ()) -> bool:
+    """Whether `top` only spans groups of columns, as merged cells do, and their names follow."""
+    return (
+        not all(map(str.strip, top[1:]))
+        and len(set(names)) == len(top)
+        and all(name[:1].isalpha() for name in names)
+        and sum(cell[:1].isdigit() for cell in cells) > 1
+    )
 
 
 def _separator(text: str) -> str:

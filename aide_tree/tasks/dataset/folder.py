@@ -31,8 +31,11 @@ def list_files(data: Path, skip: Iterable[Path] = ()) -> Listing:
 
 
 def fingerprint(listing: Listing) -> str:
-    digest = hashlib.sha256()
+    digest, block = hashlib.sha256(), memoryview(bytearray(1 << 22))
     for name, path in listing.items():
-        with path.open("rb") as file:
-            digest.update(os.fsencode(name) + hashlib.file_digest(file, "sha256").digest())
+        content = hashlib.sha256()
+        with path.open("rb", buffering=0) as file:
+            while size := file.readinto(block):
+                content.update(block[:size])
+        digest.update(os.fsencode(name) + content.digest())
     return digest.hexdigest()

@@ -26,7 +26,8 @@ CELL_BYTES = 8  # In memory, besides its text.
 JSON_GROWTH = 8  # It is parsed whole, into Python objects.
 MAX_WORKBOOK = 200_000_000  # Bytes, unpacked. That many take about a minute to read.
 _NUMBER = r"(?i:\s*[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)\s*)"
-_LAST_ROW = r"(?i)(?:grand )?totals?:?|\x1a"  # Old Windows programs end a file with that character.
+_LAST_ROW = r"(?i)(?:grand )?totals?:?|```|\x1a"  # The last ends a file from an old Windows program.
+_FORMULA_ERRORS = ("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -215,7 +216,9 @@ def _from_workbook(path: Path) -> Iterator[pd.DataFrame]:
         )
     sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False)
     sheet = max(sheets.values(), key=lambda sheet: sheet.size)
-    sheet = sheet.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1", regex=True)
+    for name, cells in sheet.items():  # Plain days come with a time of midnight.
+        if not cells.str.fullmatch(r"\d{4}-\d\d-\d\d (?!00:00:00$).+").any():
+            sheet[name] = cells.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1", regex=True)
     return read_parts(io.StringIO("sep=,\n" + sheet.to_csv(index=False, header=False), newline=None))
 
 
@@ -275,7 +278,7 @@ def _gathered(parts: Iterable[pd.DataFrame], name: str) -> pd.DataFrame:
     pieces: dict[int, list[Any]] = {}
     for part in parts:
         titles = [str(title).strip() for title in part.columns]
-        trimmed = [pc.utf8_trim_whitespace(_arrow(cells)) for _, cells in part.items()]
+        trimmed = [_trimmed(_arrow(cells)) for _, cells in part.items()]
         filled = np.zeros(len(part), bool)
         for cells in trimmed:
             filled |= filled.all() or pc.binary_length(cells).to_numpy() > 0
@@ -294,6 +297,13 @@ def _gathered(parts: Iterable[pd.DataFrame], name: str) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
+def _trimmed(cells: Any) -> Any:
+    cells = pc.utf8_trim_whitespace(cells)
+    if pc.any(pc.starts_with(cells, "#")).as_py():
+        return pc.if_else(pc.is_in(cells, pa.array(_FORMULA_ERRORS)), "", cells)
+    return cells
+
+
 def _only_data(table: pd.DataFrame) -> pd.DataFrame:
     """Without a first row of units and a last row of totals."""
     first = table.iloc[:, 0]
@@ -309,6 +319,8 @@ def _only_data(table: pd.DataFrame) -> pd.DataFrame:
 def _starts_with_units(table: pd.DataFrame) -> bool:
     """Whether the first row has words such as kg above columns of numbers, and no number above any."""
     figure = r"[^\pL\d]*\d[^\pL]*(?:[eET][^\pL]+)?"  # In any spelling, dates included.
+    if table.iloc[0].isin(["", "-"]).all():
+        return True
     units, others = [], []
     for _, cells in table.items():
         if not all_match(cells[1:1000], figure):
