@@ -24,6 +24,22 @@ DEFAULT_STEPS = 20
 class ModelConfig:
     model: str | None = None
     temp: float | None = None
+    price: str | None = None
+
+
+@dataclass
+class CodeModelConfig(ModelConfig):
+    codex_branch_sessions: bool = False
+
+
+@dataclass
+class CodexLimits:
+    usedPercent: int | None = None
+
+
+@dataclass
+class CodexConfig:
+    limits: CodexLimits = field(default_factory=CodexLimits)
 
 
 @dataclass
@@ -42,18 +58,19 @@ class SearchConfig:
 class AgentConfig:
     steps: int | None = None
     time_limit: float | None = None
+    cost_limit: float | None = None
     k_fold_validation: int | None = None
     portfolio: bool = True
     ensemble: bool = True
     data_preview: bool = True
     expose_prediction: bool = False
-    code: ModelConfig = field(default_factory=ModelConfig)
+    code: CodeModelConfig = field(default_factory=CodeModelConfig)
     feedback: ModelConfig = field(default_factory=ModelConfig)
     search: SearchConfig = field(default_factory=SearchConfig)
 
     @property
     def step_limit(self) -> int | None:
-        return self.steps or (None if self.time_limit else DEFAULT_STEPS)
+        return self.steps or (None if self.time_limit or self.cost_limit else DEFAULT_STEPS)
 
 
 @dataclass
@@ -101,6 +118,7 @@ class Config:
     task: TaskConfig = field(default_factory=TaskConfig)
     exec: ExecConfig = field(default_factory=ExecConfig)
     report: ModelConfig = field(default_factory=ModelConfig)
+    codex: CodexConfig = field(default_factory=CodexConfig)
 
 
 _RANGES = {
@@ -108,6 +126,8 @@ _RANGES = {
     "task.horizon": (1, math.inf),
     "agent.steps": (1, math.inf),
     "agent.time_limit": (1, math.inf),
+    "agent.cost_limit": (0.0001, math.inf),
+    "codex.limits.usedPercent": (0, 100),
     "agent.k_fold_validation": (1, 100),
     "agent.code.temp": (0, 2),
     "agent.feedback.temp": (0, 2),

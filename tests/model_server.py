@@ -68,6 +68,7 @@ class ModelServer:
     def __init__(self, respond, latency=0):
         self.respond, self.latency = respond, latency
         self.requests = []
+        self.headers = {}  # Sent with every ordinary reply.
         self._closing = threading.Event()
         self._http = _Http(("127.0.0.1", 0), _Handler)
         self._http.answer = self._answer
@@ -104,7 +105,11 @@ class ModelServer:
         if isinstance(answer, Failure):
             return Raw(json.dumps(_error(seen, answer)), answer.status, answer.headers)
         text = answer.text if isinstance(answer, Truncated | Refusal) else answer
-        return Raw(json.dumps(_WRITERS[seen.api](seen.model, text, type(answer))))
+        reply = _WRITERS[seen.api](seen.model, text, type(answer))
+        if body.get("stream"):
+            events = "".join(f"data: {event}\n\n" for event in _STREAMS[seen.api](reply))
+            return Raw(events, headers={"Content-Type": "text/event-stream", **self.headers})
+        return Raw(json.dumps(reply), headers=self.headers)
 
 
 class _Http(ThreadingHTTPServer):
@@ -264,4 +269,20 @@ def _gemini(model, text, kind):
     }
 
 
+def _chat_stream(reply):
+    choice = reply["choices"][0]
+    delta = {"index": 0, "delta": choice["message"], "finish_reason": choice["finish_reason"]}
+    return [json.dumps({**reply, "object": "chat.completion.chunk", "choices": [delta]}), "[DONE]"]
+
+
+def _responses_stream(reply):
+    events = [
+        {"type": "response.created", "response": {"id": reply["id"]}},
+        *({"type": "response.output_item.done", "item": item} for item in reply["output"]),
+        {"type": f"response.{reply['status']}", "response": reply},
+    ]
+    return map(json.dumps, events)
+
+
+_STREAMS = {"chat": _chat_stream, "responses": _responses_stream}
 _WRITERS = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "gemini": _gemini}

@@ -1,13 +1,13 @@
 """Anthropic's Messages API."""
 
+from typing import Any
+
 import anthropic
 from anthropic.types import TextBlockParam
 
 from aide_tree.llm.backend import Request
 from aide_tree.llm.failures import Failure
-from aide_tree.llm.sdk import TIMEOUT, Answer
-
-MAX_TOKENS = 32_000  # The API requires a limit, and thinking counts towards it.
+from aide_tree.llm.sdk import TIMEOUT, Answer, Options
 
 
 class Messages:
@@ -16,19 +16,18 @@ class Messages:
         client = anthropic.AsyncAnthropic(api_key=key, base_url=url, max_retries=0, timeout=timeout)
         self._messages, self.close = client.messages, client.close
 
-    async def send(self, model: str, request: Request, temp: float | None) -> Answer:
-        """The SDK has no temperature, so `temp` is not sent."""
+    async def send(self, model: str, request: Request, options: Options) -> Answer:
+        """The SDK has no temperature, so none is sent."""
         system = TextBlockParam(type="text", text=request.system, cache_control={"type": "ephemeral"})
-        schema = request.schema
+        output: Any = {"effort": options.effort} if options.effort else {}
+        output |= {"format": {"type": "json_schema", "schema": request.schema}} if request.schema else {}
         try:
             message = await self._messages.create(
                 model=model,
-                max_tokens=MAX_TOKENS,
+                max_tokens=options.max_tokens,
                 system=[system] if request.system else anthropic.omit,
                 messages=[{"role": "user", "content": request.user}],
-                output_config={"format": {"type": "json_schema", "schema": schema}}
-                if schema
-                else anthropic.omit,
+                output_config=output or anthropic.omit,
             )
         except anthropic.APIStatusError as error:
             raise Failure(error.status_code, error.body, error.response.headers) from None
@@ -38,7 +37,8 @@ class Messages:
             for kind in ("", "cache_read_", "cache_creation_")
         )
         return Answer(
-            text="" if message.stop_reason == "refusal" else text,
+            text=text,
+            refused=message.stop_reason == "refusal",
             truncated=message.stop_reason in ("max_tokens", "model_context_window_exceeded"),
             input_tokens=fresh + read + written,
             output_tokens=getattr(message.usage, "output_tokens", None),

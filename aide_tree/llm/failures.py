@@ -48,9 +48,8 @@ class Failure(Exception):
             return None
         return ModelError(f"The request to {model} was rejected: {reason}")
 
-    @property
-    def rejects_temperature(self) -> bool:
-        return self.status in (400, 422) and self._says("temperature")
+    def rejects(self, parameter: str) -> bool:
+        return self.status in (400, 422) and self._says(parameter)
 
     @property
     def may_reject_schema(self) -> bool:

@@ -5,7 +5,7 @@ from google.genai import errors, types
 
 from aide_tree.llm.backend import Request
 from aide_tree.llm.failures import Failure
-from aide_tree.llm.sdk import TIMEOUT, Answer
+from aide_tree.llm.sdk import TIMEOUT, Answer, Options
 
 
 class GenerateContent:
@@ -13,10 +13,17 @@ class GenerateContent:
         options = types.HttpOptions(base_url=url, timeout=TIMEOUT * 1000)
         self._client = genai.Client(api_key=key, vertexai=False, http_options=options)
 
-    async def send(self, model: str, request: Request, temp: float | None) -> Answer:
+    async def send(self, model: str, request: Request, options: Options) -> Answer:
+        effort = {"none": "minimal", "max": "xhigh", "ultra": "xhigh"}.get(
+            options.effort or "", options.effort
+        )
         config = types.GenerateContentConfig(
             system_instruction=request.system or None,
-            temperature=temp,
+            temperature=options.temp,
+            max_output_tokens=request.max_tokens,
+            thinking_config=types.ThinkingConfig(thinking_level=types.ThinkingLevel(effort))
+            if effort
+            else None,
             response_mime_type="application/json" if request.schema else None,
             response_json_schema=request.schema,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
@@ -33,7 +40,8 @@ class GenerateContent:
         truncated = finish == types.FinishReason.MAX_TOKENS
         usage = response.usage_metadata or types.GenerateContentResponseUsageMetadata()
         return Answer(
-            text=(response.text or "") if truncated or finish in (None, types.FinishReason.STOP) else "",
+            text=response.text or "",
+            refused=not response.candidates or not (truncated or finish in (None, types.FinishReason.STOP)),
             truncated=truncated,
             input_tokens=usage.prompt_token_count,
             output_tokens=(usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0),

@@ -14,7 +14,7 @@ from aide_tree.errors import InputError
 
 @dataclass(frozen=True)
 class Provider:
-    id: str  # As genai-prices knows it.
+    id: str  # What stands before the colon in a model's name.
     names: str  # A pattern for the start of its models' names.
     key_variables: tuple[str, ...]
     url_variable: str
@@ -45,7 +45,7 @@ ANTHROPIC = Provider(
     cheap_model="claude-haiku-5-5",
 )
 GEMINI = Provider(
-    id="google",
+    id="gemini",
     names="gemini-",
     key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
     url_variable="GOOGLE_GEMINI_BASE_URL",
@@ -54,8 +54,36 @@ GEMINI = Provider(
     coding_model="gemini-4-hydrogen",
     cheap_model="gemini-3.5-flash-lite",
 )
-PROVIDERS = (OPENAI, ANTHROPIC, GEMINI)  # In order of preference, when several keys are set.
 CHAT_API = "aide_tree.llm.openai_api:ChatCompletions"
+OPENROUTER = Provider(
+    id="openrouter",
+    names="",
+    key_variables=("OPENROUTER_API_KEY",),
+    url_variable="OPENROUTER_BASE_URL",
+    url="https://openrouter.ai/api/v1",
+    api="aide_tree.llm.openai_api:OpenRouter",
+    coding_model="openrouter:anthropic/claude-sonnet-5.6",
+    cheap_model="",
+)
+OLLAMA = Provider(
+    id="ollama",
+    names="",
+    key_variables=("OLLAMA_API_KEY",),
+    url_variable="OLLAMA_HOST",
+    url="http://127.0.0.1:11434/v1",
+    api="aide_tree.llm.openai_api:OtherProvider",
+    coding_model="",
+    cheap_model="",
+)
+PROVIDERS = (
+    OPENAI,
+    ANTHROPIC,
+    GEMINI,
+    OPENROUTER,
+    OLLAMA,
+)  # In order of preference, when several keys are set.
+Variables = dict[str, str]
+_PORT = r":\d+(?:/|$)"
 
 
 @dataclass(frozen=True)
@@ -71,7 +99,7 @@ class Endpoint:
     @property
     def compatible(self) -> bool:
         """Whether this is a server of the user's choice, which may hold any model and need no key."""
-        return self.api == CHAT_API
+        return self.api == CHAT_API or self.provider is OLLAMA
 
     def check(self, model: str) -> None:
         if not self.key and not self.compatible:
@@ -86,23 +114,34 @@ class Endpoint:
             )
 
 
-def find_endpoints() -> dict[Provider, Endpoint]:
-    layers = [
-        {name: value.strip() for name, value in layer.items() if value and value.strip()}
-        for layer in (os.environ, _read_dotenv())
-    ]
+def read_variables() -> Variables:
+    """Those of the environment, and then those that only `.env` has. An empty one counts as unset."""
+    variables: Variables = {}
+    for name, value in (*os.environ.items(), *_read_dotenv().items()):
+        if value and value.strip():
+            variables.setdefault(name, value.strip())
+    return variables
 
-    def look_up(*variables: str) -> tuple[str, str]:
-        found = ((name, layer[name]) for layer in layers for name in variables if name in layer)
-        return next(found, (variables[0], ""))
 
+def find_endpoints(variables: Variables) -> dict[Provider, Endpoint]:
     endpoints = {}
     for provider in PROVIDERS:
-        _, url = look_up(provider.url_variable)
+        url = variables.get(provider.url_variable)
+        url = _ollama_url(url) if url and provider is OLLAMA else url
         # Other servers follow Chat Completions more faithfully than Responses, if they have that at all.
         api = CHAT_API if url and provider is OPENAI else provider.api
-        endpoints[provider] = Endpoint(provider, api, url or provider.url, *look_up(*provider.key_variables))
+        key = next((name for name in variables if name in provider.key_variables), provider.key_variables[0])
+        endpoints[provider] = Endpoint(provider, api, url or provider.url, key, variables.get(key, ""))
     return endpoints
+
+
+def _ollama_url(host: str) -> str:
+    """Ollama's own variable may be just a host, or a host and a port."""
+    if "://" not in host:
+        host = (
+            f"http://{'127.0.0.1' * host.startswith(':')}{host}{'' if re.search(_PORT, host) else ':11434'}"
+        )
+    return host.rstrip("/").removesuffix("/v1") + "/v1"
 
 
 def _read_dotenv() -> dict[str, str | None]:

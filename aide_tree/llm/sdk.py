@@ -10,7 +10,10 @@ from typing import Any, Protocol
 
 from aide_tree.llm.backend import ModelError, Request
 from aide_tree.llm.failures import Failure
+from aide_tree.llm.names import ModelName
+from aide_tree.llm.prices import listed_cost
 from aide_tree.llm.providers import Endpoint
+from aide_tree.llm.wallet import LONGEST_REPLY
 from aide_tree.tree import Reply, Usage
 
 log = logging.getLogger("aide")
@@ -26,16 +29,27 @@ class Answer:
 
     text: str
     truncated: bool
+    refused: bool
     input_tokens: Any  # With those read from the cache and those written to it.
     output_tokens: Any  # With reasoning.
     cache_read_tokens: Any = None
     cache_write_tokens: Any = None
+    dollars: Any = None  # From a server that states its bill.
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a model may reject. None leaves it out."""
+
+    temp: float | None
+    effort: str | None
+    max_tokens: int  # For an API that needs a cap even when the request has none.
 
 
 class Api(Protocol):
     """One SDK's client, built from a key and a URL, with its own retries off."""
 
-    async def send(self, model: str, request: Request, temp: float | None) -> Answer:
+    async def send(self, model: str, request: Request, options: Options) -> Answer:
         """Raises Failure for an HTTP error, and anything at all for a lost connection or a malformed body."""
 
     async def close(self) -> None: ...
@@ -43,11 +57,11 @@ class Api(Protocol):
 
 class SdkBackend:
     def __init__(
-        self, name: str, endpoint: Endpoint, temp: float | None = None, waits: tuple[float, ...] = WAITS
+        self, name: ModelName, endpoint: Endpoint, temp: float | None = None, waits: tuple[float, ...] = WAITS
     ) -> None:
-        self.name = name
+        self.name, self._model = str(name), name
         self.endpoint = endpoint
-        self._temp = temp
+        self._options = Options(temp, name.effort, LONGEST_REPLY)
         self._waits = waits
         self._takes_schema = True
         self._loading: asyncio.Task[Api] | None = None
@@ -55,7 +69,7 @@ class SdkBackend:
     async def complete(self, request: Request) -> Reply:
         self._loading = self._loading or asyncio.create_task(asyncio.to_thread(self._load))
         api = await asyncio.shield(self._loading)  # Shared, so one caller's cancellation must not end it.
-        request = _spell_out(request)
+        request = spell_out(request)
         retries = 0
         while True:
             try:
@@ -64,7 +78,8 @@ class SdkBackend:
                 await asyncio.sleep(self._wait_after(failure, retries))
                 retries += 1
             else:
-                return Reply(_encodable(answer.text), self._usage(answer), answer.truncated)
+                text = "" if answer.refused else _encodable(answer.text)
+                return Reply(text, self._usage(answer), answer.truncated, answer.refused)
 
     async def close(self) -> None:
         loading, self._loading = self._loading, None
@@ -72,7 +87,9 @@ class SdkBackend:
             await loading.result().close()
 
     def _load(self) -> Api:
-        self._cost({})  # Loads the price table now, so that pricing a reply never blocks the loop.
+        listed_cost(
+            self._model, {}
+        )  # Loads the price table now, so that pricing a reply never blocks the loop.
         try:
             api: Api = pkgutil.resolve_name(self.endpoint.api)(self.endpoint.key, self.endpoint.url)
         except Exception as error:  # Such as a bad port in the URL, or a bad proxy variable.
@@ -83,13 +100,17 @@ class SdkBackend:
 
     async def _send(self, api: Api, request: Request) -> Answer:
         """One attempt, leaving out what this server turns out not to accept."""
-        temp, schema = self._temp, request.schema if self._takes_schema else None
+        options, schema = self._options, request.schema if self._takes_schema else None
         try:
-            return await api.send(self.name, replace(request, schema=schema), temp)
+            cap = min(request.max_tokens or LONGEST_REPLY, options.max_tokens)
+            return await api.send(
+                self._model.model,
+                replace(request, schema=schema, max_tokens=request.max_tokens and cap),
+                replace(options, max_tokens=cap),
+            )
         except Failure as failure:
-            if temp is not None and failure.rejects_temperature:
-                log.warning("%s takes no temperature, so it is left out.", self.name)
-                self._temp = None
+            if fewer := self._without_rejected(options, failure):
+                self._options = fewer
                 return await self._send(api, request)
             if schema is not None and failure.may_reject_schema:
                 answer = await self._send(api, replace(request, schema=None))
@@ -98,6 +119,21 @@ class SdkBackend:
             raise
         except Exception as error:
             raise Failure.of(error) from None
+
+    def _without_rejected(self, options: Options, failure: Failure) -> Options | None:
+        if options.temp is not None and failure.rejects("temperature"):
+            log.warning("%s takes no temperature, so it is left out.", self.name)
+            return replace(options, temp=None)
+        if options.effort and failure.rejects("effort|reasoning|thinking"):
+            log.warning(
+                "%s does not take this effort, so it is left out: %s",
+                self.name,
+                failure.quote(self.endpoint.key),
+            )
+            return replace(options, effort=None)
+        if options.max_tokens > 2000 and failure.rejects("max_?(?:completion_|output_?)?tokens"):
+            return replace(options, max_tokens=options.max_tokens // 2)
+        return None
 
     def _wait_after(self, failure: Failure, retries: int) -> float:
         """Seconds until the next attempt. Raises ModelError if there should be none."""
@@ -118,28 +154,24 @@ class SdkBackend:
         return wait
 
     def _usage(self, answer: Answer) -> Usage:
-        counts = {name: count for name, count in vars(answer).items() if type(count) is int and count >= 0}
+        counts = {
+            name: count
+            for name, count in vars(answer).items()
+            if "_tokens" in name and type(count) is int and count >= 0
+        }
+        cost = listed_cost(self._model, counts) if counts.get("input_tokens") else None
         return Usage(
             calls=1,
             input_tokens=counts.get("input_tokens", 0),
             cached_tokens=counts.get("cache_read_tokens", 0),
             output_tokens=counts.get("output_tokens", 0),
-            cost=self._cost(counts) if counts.get("input_tokens") else None,
+            cost=answer.dollars
+            if type(answer.dollars) in (int, float) and 0 <= answer.dollars < 1e6
+            else cost,
         )
 
-    def _cost(self, counts: dict[str, int]) -> float | None:
-        import genai_prices
 
-        try:
-            usage = genai_prices.Usage(**counts)
-            return float(
-                genai_prices.calc_price(usage, self.name, provider_id=self.endpoint.provider.id).total_price
-            )
-        except (LookupError, ValueError):  # An unknown model, or counts that contradict each other.
-            return None
-
-
-def _spell_out(request: Request) -> Request:
+def spell_out(request: Request) -> Request:
     # Some servers reject a schema and others silently ignore it, so the prompt states it too.
     shape = f"\n\nAnswer with one JSON object that fits this schema:\n{json.dumps(request.schema)}"
     user = request.user + (shape if request.schema else "")

@@ -1,7 +1,9 @@
 """The operators that ask a model for code. They differ only in their template."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
+from typing import Any
 
 from aide_tree.llm import Model, PromptTooLong, Request, UnreadableReply, read_program
 from aide_tree.operators import memory
@@ -37,6 +39,8 @@ class Write:
         for turn in range(TRIES):
             reply = await self._ask(move, tree, turn, problem)
             try:
+                if reply.refused:
+                    raise UnreadableReply("The model, or its provider's filter, declined to answer.")
                 if reply.truncated:
                     raise UnreadableReply("The reply was cut off at the length limit. Keep it shorter.")
                 plan, code = read_program(reply.text, files.get(main))
@@ -55,11 +59,24 @@ class Write:
             if problem:
                 prompt = render("prompts/again.md", prompt=prompt, problem=problem)
             try:
-                return await self._model.ask(Request(self._brief(room), prompt), move.id, turn)
+                request = Request(self._brief(room), prompt, branched=True)
+                if room == ROOMS[0]:  # A history that has grown too long is left behind.
+                    request = replace(request, **self._history(move, tree))
+                return await self._model.ask(request, move.id, turn)
             except PromptTooLong:
                 if not smaller:
                     raise
                 self._rooms = tuple(smaller)
+
+    def _history(self, move: Move, tree: Tree) -> dict[str, Any]:
+        """Siblings share one conversation, which branches off from the one that wrote their parent."""
+        parent = tree.nodes[move.parents[0]] if move.parents else None
+        family = tree.children(parent) if parent else tree.roots
+        kin = (other.id for other in reversed(family) if other.parents[:1] == move.parents[:1])
+        if resume := next(filter(None, map(self._model.session_after, kin)), ""):
+            return {"resume": resume}
+        ancestors = (up.id for up in tree.lineage(parent)) if parent else ()
+        return {"fork": next(filter(None, map(self._model.session_after, ancestors)), "")}
 
     def _prompt(self, move: Move, tree: Tree, room: float) -> str:
         parents, lines = [tree.nodes[parent] for parent in move.parents], int(MEMORY_LINES * room)

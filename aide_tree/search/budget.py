@@ -19,6 +19,7 @@ class Budget:
     def __init__(self, agent: AgentConfig, journal: Journal, has_model: bool) -> None:
         self._journal, self.has_model = journal, has_model
         self.steps, self._seconds = agent.step_limit or math.inf, agent.time_limit or math.inf
+        self._dollars = agent.cost_limit or math.inf
         self.begun = sum(self.counts(journal.tree.moves[key]) for key in journal.tree.nodes)
 
     def counts(self, move: Move) -> bool:
@@ -31,7 +32,8 @@ class Budget:
 
     @property
     def progress(self) -> float:
-        return min(1, max(self.begun / self.steps, self._journal.clock() / self._seconds))
+        spent = self._journal.clock() / self._seconds, self._journal.spent / self._dollars
+        return min(1, max(self.begun / self.steps, *spent))
 
     def same_failure(self, tree: Tree) -> Stop | None:
         """A stop when the latest steps all failed for one reason that lies outside the scripts."""

@@ -102,7 +102,7 @@ class Search:
         if move := next((move for move in self._left_over if move.operator in offered), None):
             self._left_over.remove(move)
             return move
-        node_id = str(len(self._tree.moves) + 1)
+        node_id = str(self._tree.next_id)
         for policy in self._policies if offered else ():
             rng = random.Random(f"{self._seed} {node_id}")
             choice = policy.choose(self._tree, Turn(offered, self._budget.progress, len(self._running), rng))
@@ -112,6 +112,9 @@ class Search:
             if choice and choice.operator not in self._operators and by_model:
                 raise InputError(f"The policy chose {choice.operator!r}, which is not an operator.")
             if choice and choice.operator in offered:
+                node_id = (
+                    choice.id if choice.id and int(choice.id) > int(node_id) else node_id
+                )  # A replay skips some.
                 self._journal.begin(dataclasses.replace(choice, id=node_id, by_model=by_model))
                 return self._tree.moves[node_id]
         return None
@@ -120,10 +123,8 @@ class Search:
         try:
             proposal = await self._operators[move.operator].propose(move, self._tree)
         except ModelError as error:
-            self._stop = self._stop or Stop(
-                "model_error", str(error)
-            )  # The move stays pending, for a resume.
-            return
+            self._stop = self._stop or Stop(error.reason, str(error))
+            return  # The move stays pending, for a resume.
         finally:
             self._proposing.discard(move.id)
         twin = None

@@ -31,11 +31,13 @@ class Journal:
         self.config: Json = {}
         self.replies: defaultdict[str, list[Reply]] = defaultdict(list)  # By node id or purpose.
         self.usage = Usage()
+        self.spent = 0.0  # Dollars, of the calls whose price is known.
         self.ending: Ending | None = None  # None while the run is live, and after it was killed.
         self.folder: Path | None = None
         self.seconds = 0.0  # On the run's clock at the last event.
         self._zero = time.monotonic() if started is None else started
         self._unwritten: list[str] = []
+        self._system: str | None = None
 
     @classmethod
     def read(cls, folder: Path, started: float | None = None) -> "Journal":
@@ -81,8 +83,11 @@ class Journal:
     def begin(self, move: Move) -> None:
         self._record("move", move=move)
 
-    def add_reply(self, topic: str, reply: Reply) -> None:
-        self._record("reply", topic=topic, reply=reply)
+    def add_reply(self, topic: str, reply: Reply, model: str = "", system: str = "", user: str = "") -> None:
+        """The request is kept for people to read. Its system text is stored only when it changes."""
+        repeated, self._system = system == self._system, system
+        request = {"model": model, "system": None if repeated else system, "user": user}
+        self._record("reply", topic=topic, request=request, reply=reply)
 
     def add(self, node: Node) -> None:
         self._record("node", node=node)
@@ -124,6 +129,7 @@ class Journal:
                 reply = _build(Reply, record["reply"], usage=Usage)
                 self.replies[record["topic"]].append(reply)
                 self.usage += reply.usage
+                self.spent += reply.usage.cost or 0
             case "node":
                 self.tree.add(
                     _build(Node, record["node"], parents=tuple, score=Score, gain=Gain, usage=Usage)

@@ -49,6 +49,8 @@ class Reply:
     text: str
     usage: Usage = Usage(calls=1, cost=None)
     truncated: bool = False
+    refused: bool = False
+    session: str = ""  # Where a back end that keeps conversations can find this one's end.
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ class Tree:
         self.ranked: list[Node] = []  # Distinct working nodes, best first. The earlier wins a tie.
         self.leaders: list[Node] = []  # The same, but only the best of each program's tuned variants.
         self.begun: Counter[str] = Counter()  # Moves by operator.
+        self.roots: list[Move] = []  # The moves with no parent.
+        self.next_id = 1
         self._children: defaultdict[str, list[str]] = defaultdict(list)
         self._untuned: dict[str, str] = {}  # For each node, the one that it is a variant of.
         self._leader_of: dict[str, Node] = {}
@@ -47,6 +49,8 @@ class Tree:
     def begin(self, move: Move) -> None:
         self.moves[move.id] = self.pending[move.id] = move
         self.begun[move.operator] += 1
+        self.next_id = max(self.next_id, int(move.id) + 1)
+        self.roots += [move] * (not move.parents)
         for parent in move.parents:
             self._children[parent].append(move.id)
             self._buggy_leaves.pop(parent, None)

@@ -12,7 +12,8 @@ import pytest
 from model_server import KEYS, Failure, HangUp, ModelServer, Raw, Refusal, Truncated, in_turn
 
 from aide_tree.llm import ModelError, PromptTooLong, Request, failures
-from aide_tree.llm.providers import ANTHROPIC, GEMINI, OPENAI, find_endpoints
+from aide_tree.llm.names import ModelName
+from aide_tree.llm.providers import ANTHROPIC, GEMINI, OPENAI, find_endpoints, read_variables
 from aide_tree.llm.sdk import SdkBackend
 
 APIS = {
@@ -49,10 +50,10 @@ def serve(api, monkeypatch):
         server = servers.enter_context(ModelServer(respond or in_turn(*answers), latency))
         for variable, value in server.env(vendor).items():
             monkeypatch.setenv(variable, value)
-        endpoint = find_endpoints()[provider]
+        endpoint = find_endpoints(read_variables())[provider]
         if api == "responses":
             endpoint = replace(endpoint, api=OPENAI.api)
-        return SdkBackend(name, endpoint, temp, waits=(0.001, 0.001)), server.requests
+        return SdkBackend(ModelName.parse(name), endpoint, temp, waits=(0.001, 0.001)), server.requests
 
     with ExitStack() as servers:
         yield serve
@@ -280,7 +281,9 @@ def test_loose_compatible_servers(serve, usage, content):
 
 def test_address_that_the_sdk_cannot_use(serve):
     backend, _ = serve("ok")
-    broken = SdkBackend(backend.name, replace(backend.endpoint, url="http://127.0.0.1:port"), waits=())
+    broken = SdkBackend(
+        ModelName.parse(backend.name), replace(backend.endpoint, url="http://127.0.0.1:port"), waits=()
+    )
     with pytest.raises(ModelError, match="port"):
         ask(broken)
 
