@@ -47,7 +47,7 @@ def test_the_written_scorer_gives_the_score_its_interval_and_its_folds():
         "A model wrote" in note for note in journal.task.notes
     )
     assert WORST_TOWN in (journal.folder / "scorer.py").read_text() and WORST_TOWN in backend.prompts[-1]
-    assert "rmse" not in backend.prompts[-1].lower()
+    assert "rmse" not in backend.prompts[-1].lower() and "blend" not in backend.prompts[-1]
     assert len(pd.read_csv(journal.folder / "submission.csv")) == 30
 
 
@@ -95,8 +95,8 @@ def test_a_scorer_that_fails_a_check_is_sent_back(faults):
 
 def test_the_run_stops_when_no_scorer_passes_or_the_model_declines_or_there_is_none():
     kaggle_folder()
-    backend = Scripted(NO_MATCH, scorer("1.0"))
-    with pytest.raises(InputError, match=r"4 tries.*task\.metric"):
+    backend = Scripted(NO_MATCH, scorer("truth.cost"))
+    with pytest.raises(InputError, match=r"4 tries.*no attribute .cost.*task\.metric"):
         search(backend=backend, steps=1, eval=EVAL)
     assert len(backend.requests) == 5
     with pytest.raises(InputError, match=r"declined.*no rent.*task\.metric"):

@@ -65,10 +65,9 @@ async def load(
     prompt = render(
         "prompts/write_splitter.md", files=files, given=config.task, complaint=complaint, machine=shop.machine
     )
-    advice = (
-        f"{complaint} Describe the data in goal and the measure in eval, or give a table and task.metric."
-    )
-    return await shop.commission(TOPIC, wish, prompt, check, advice.strip())
+    advice = "Describe the data in goal and the measure in eval, or give a table and task.metric."
+    advice += f" Read as a table: {complaint}" if complaint else ""
+    return await shop.commission(TOPIC, wish, prompt, check, advice)
 
 
 class ItemsTask:

@@ -56,6 +56,7 @@ class DatasetTask:
         self._truth, self._blocks = rows.truth[split.held], split.blocks[split.held]
         self._carried = np.concatenate([split.sealed, rows.unlabelled])
         self._folds = [fold for fold in split.folds if len(fold.held) or len(self._carried)]
+        self._blends = config.agent.ensemble and not scorer
         self._recent_fold_seconds: deque[float] = deque(maxlen=5)
 
     def open(self, bench: Bench) -> Mapping[str, Proposal]:
@@ -77,8 +78,7 @@ class DatasetTask:
         save_question(self.question, self.rows.habits, bench.folder)
         if self.scorer:
             self.scorer.program.save(bench.folder)
-        combine = config.agent.ensemble and not self.scorer
-        self._delivery = Delivery(bench, self.rows, self.split, self._metric, combine)
+        self._delivery = Delivery(bench, self.rows, self.split, self._metric, self._blends)
         if not config.agent.portfolio:
             return {}
         seconds = (
@@ -105,6 +105,7 @@ class DatasetTask:
             agent=self._config.agent,
             question=question,
             metric=self._metric,
+            blends=self._blends,
             validation=self.info.validation if share == 1 else self.info.validation.partition(", scored")[0],
             baseline=self.info.baseline if share == 1 else {},
             train_rows=round(len(fold.train) / share),

@@ -131,7 +131,8 @@ class Workshop:
             if frozen
             else (f"The model wrote no sound scorer in {TRIES} tries")
         )
-        raise InputError(f"{what}. {_one_line(problem)} {advice}")
+        said = detail.strip().rpartition("\n")[2]
+        raise InputError(f"{what}. {_one_line(f'{problem} ({said})' if said else problem, 500)} {advice}")
 
     async def _ask(self, request: Request, topic: str, turn: int, advice: str) -> Reply:
         assert self.model
