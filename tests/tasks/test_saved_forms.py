@@ -1,5 +1,6 @@
 """The same data, in every form in which people save it, gives the clean files' result."""
 
+import functools
 import gzip
 import re
 import shutil
@@ -129,8 +130,13 @@ def result(save, names=FILES, data="data"):
     }
 
 
+@functools.cache
+def clean_result():
+    return result(text())
+
+
 def test_the_clean_files_keep_their_ids_labels_and_cells():
-    clean = result(text())
+    clean = clean_result()
     assert clean["question"].classes == ("APAC", "EU", "NA")
     assert clean["submission"].splitlines()[:3] == ["id,region", "080,EU", "079,APAC"]
     assert set(clean["train.csv"].splitlines()) < set(FILES["train"].to_csv(index=False).splitlines())
@@ -138,7 +144,7 @@ def test_the_clean_files_keep_their_ids_labels_and_cells():
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form(form):
-    assert result(FORMS[form]) == result(text())
+    assert result(FORMS[form]) == clean_result()
 
 
 @pytest.mark.parametrize("form", ["European", "xlsx", "zip"])
@@ -155,4 +161,4 @@ def test_an_npz_of_records():
         np.savez(f"{stem}.npz", **{stem.name: np.load(f"{stem}.npy")})
         Path(f"{stem}.npy").unlink()
 
-    assert result(save) == result(text())
+    assert result(save) == clean_result()

@@ -82,3 +82,13 @@ def test_an_archive_that_grows_without_end_is_refused():
         archive.writestr("zeros.csv", bytes(270 << 20))
     with pytest.raises(InputError, match=r"big\.zip: it grows more than"):
         load_task()
+
+
+@pytest.mark.parametrize(("rows", "withheld"), [(25, True), (0, False)])
+def test_a_few_labels_are_found_among_many_rows_of_a_side_table(rows, withheld):
+    table = houses(30_000)
+    data = kaggle_folder(table)
+    noise = pd.DataFrame({"key": table.id + 10**6, "y": table.price.to_numpy()[::-1] + 0.001})
+    leak = pd.DataFrame({"key": table.id, "y": 2 * table.price})[9000 : 9000 + rows]
+    pd.concat([noise, leak]).sample(frac=1, random_state=0).to_csv(data / "other.csv", index=False)
+    assert any("other.csv" in note for note in load_task()[0].info.notes) == withheld

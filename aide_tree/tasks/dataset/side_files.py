@@ -171,16 +171,25 @@ def _gives_away(cells: "pd.Series[str]", truth: "pd.Series[str]") -> bool:
     """Whether the cells are the labels again: copied, rescaled or renamed."""
     present = ~cells.isin(MISSING)
     cells, truth = cells[present], truth[present]
-    if truth.nunique() < 2 or cells.nunique() < 2:
+    labels, values = truth.nunique(), cells.nunique()
+    if labels < 2 or values < 2:
         return False
-    if truth.nunique() > 10 and is_numeric(cells) and is_numeric(truth):
-        return abs(numbers(cells).rank().corr(numbers(truth).rank())) > 0.999
-    if cells.nunique() == 2 and 2 < truth.nunique() < len(truth) / 5:  # One column of a one-hot copy.
+    if labels > 10 and is_numeric(cells) and is_numeric(truth):
+        step = 1 + len(cells) // 1000  # Some of the rows are enough to clear most columns.
+        return (
+            not _rank_agreement(cells[::step], truth[::step]) < 0.9 and _rank_agreement(cells, truth) > 0.999
+        )
+    if values == 2 and 2 < labels < len(truth) / 5:  # One column of a one-hot copy.
         marked = [truth[cells == value] for value in cells.unique()]
         return any(
             len(one) >= 5 and one.nunique() == 1 and truth.eq(one.iloc[0]).sum() == len(one) for one in marked
         )
-    if cells.nunique() > truth.nunique() + 1 or cells.nunique() > len(cells) / 2:
+    if values > labels + 1 or values > len(cells) / 2:
         return False
-    misses = len(truth) - pd.crosstab(cells, truth).max(axis=1).sum()
+    misses = len(truth) - cells.groupby([cells, truth]).size().groupby(level=0).max().sum()
     return bool(misses <= 0.05 * (len(truth) - truth.value_counts().max()))
+
+
+def _rank_agreement(cells: "pd.Series[str]", truth: "pd.Series[str]") -> float:
+    with np.errstate(all="ignore"):
+        return abs(numbers(cells).rank().corr(numbers(truth).rank()))

@@ -36,7 +36,8 @@ def respell(tables: list[pd.DataFrame], habits: Habits | None = None) -> list[pd
     tables = [table.copy(deep=False) for table in tables]
 
     def cells_of(name: str) -> "pd.Series[str]":
-        return pd.concat([table[name] for table in tables if name in table], ignore_index=True)
+        parts = [table[name] for table in tables if name in table]
+        return pd.concat(parts, ignore_index=True) if parts[1:] else parts[0]
 
     def rewrite(name: str, cells: "pd.Series[str]") -> None:
         for table in (table for table in tables if name in table):
@@ -45,13 +46,14 @@ def respell(tables: list[pd.DataFrame], habits: Habits | None = None) -> list[pd
     numeric: dict[str, tuple[set[str], bool]] = {}  # The marks that fit, and whether it is plain already.
     for name in names:
         cells = cells_of(name)
-        if (dates := _iso_dates(name, cells, habits.setdefault("day_first", {}))) is not None:
-            rewrite(name, dates)
-        elif all_match(cells, r"[-+]?\d+"):
+        is_whole = all_match(cells, r"[-+]?\d+")
+        if is_whole and "date" not in name.lower():
             continue
-        elif all_match(cells, _PLAIN):
+        if not is_whole and all_match(cells, _PLAIN):
             numeric[name] = {".", ","} if all_match(cells, _NUMBER_WITH[","]) else {"."}, True
-        elif all_match(cells, _MARKED):
+        elif (dates := _iso_dates(name, cells, habits.setdefault("day_first", {}))) is not None:
+            rewrite(name, dates)
+        elif not is_whole and all_match(cells, _MARKED):
             bare = _bare(cells)
             if marks := {mark for mark, pattern in _NUMBER_WITH.items() if all_match(bare, pattern)}:
                 numeric[name] = marks, False
@@ -61,15 +63,18 @@ def respell(tables: list[pd.DataFrame], habits: Habits | None = None) -> list[pd
     shown = shown or set(habits.get("decimal", ""))
     habits["decimal"] = "".join(sorted(shown))
     for name, (marks, is_plain) in numeric.items():
+        has_decimal_commas = (marks if len(marks) == 1 else shown) == {","}
+        if is_plain and not has_decimal_commas:
+            continue
         cells = cells_of(name)
-        if (marks if len(marks) == 1 else shown) == {","}:
+        if has_decimal_commas:
             rewrite(name, cells.str.replace(".", "").str.replace(",", "."))
         elif len(marks) == 2 and "." not in shown and len(unclear := cells[cells.str.contains(",")]):
             raise InputError(
                 f"Column {name!r} has numbers such as {unclear.iloc[0]!r}, where the comma may mark "
                 "decimals or thousands. Save them without thousands separators and with a decimal point."
             )
-        elif not is_plain:
+        else:
             rewrite(name, cells.str.replace(",", ""))
     return tables
 

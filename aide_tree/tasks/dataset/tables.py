@@ -25,6 +25,8 @@ SHARE_OF_MEMORY = 0.25  # For one table. The rest is for working on it, and for 
 CELL_BYTES = 8  # In memory, besides its text.
 JSON_GROWTH = 8  # It is parsed whole, into Python objects.
 MAX_WORKBOOK = 200_000_000  # Bytes, unpacked. That many take about a minute to read.
+_TEXT_TYPES = (pd.StringDtype("pyarrow", np.nan), pd.ArrowDtype(pa.large_string()))
+_GAPS = pa.array(MISSING, pa.large_string())
 _NUMBER = r"(?i:\s*[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)\s*)"
 _LAST_ROW = r"(?i)(?:grand )?totals?:?|```|\x1a"  # The last ends a file from an old Windows program.
 _FORMULA_ERRORS = ("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
@@ -71,6 +73,9 @@ def _lines(columns: list[Any]) -> Any:
 
 def _arrow(column: "pd.Series[Any]") -> Any:
     """Its cells as Arrow text, spelled as `to_csv` spells them. That is how pandas holds text already."""
+    if column.dtype in _TEXT_TYPES:
+        cells = column.array.__arrow_array__()
+        return cells.fill_null("") if cells.null_count else cells
     if column.dtype in (np.float32, np.float64):
         values = column.to_numpy()
         # Arrow is many times quicker, and in this range differs only in writing 1.0 as 1.
@@ -163,12 +168,12 @@ def is_numeric(column: "pd.Series[str]") -> bool:
 
 def all_match(column: "pd.Series[str]", pattern: str) -> bool:
     """Whether some cell is not missing, and all such match. The pattern is RE2's: no lookarounds."""
-    cells, gaps, found = _arrow(column), pa.array(MISSING, pa.large_string()), False
-    for part in (cells[:50], cells[50:5000], cells[5000:]):  # Most columns fail early.
-        others = part.filter(pc.invert(pc.match_substring_regex(part, f"^(?:{pattern})$")))
-        if not pc.all(pc.is_in(others, gaps), min_count=0).as_py():
+    cells, found = _arrow(column), False
+    for part in filter(len, (cells[:1000], cells[1000:])):  # Most columns fail early.
+        matches = pc.match_substring_regex(part, f"^(?:{pattern})$")
+        if not (pc.all(matches).as_py() or pc.all(pc.or_(matches, pc.is_in(part, _GAPS))).as_py()):
             return False
-        found = found or not pc.all(pc.is_in(part, gaps), min_count=0).as_py()
+        found = found or not pc.all(pc.is_in(part, _GAPS)).as_py()
     return found
 
 
