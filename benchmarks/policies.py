@@ -12,7 +12,7 @@ import statistics
 from types import SimpleNamespace
 
 from aide_tree import config
-from aide_tree.search import Search
+from aide_tree.search import Plan, Search
 from aide_tree.search.policies import POLICIES
 from aide_tree.tree import Evaluation, Journal, Proposal, Score, TaskInfo
 
@@ -81,8 +81,8 @@ async def true_quality_of_winner(policy, steps, seed, world):
     settings, journal = config.load({"agent.steps": steps, "seed": seed}), Journal()
     journal.start(TaskInfo("Simulation", "quality", maximize=True), {})
     writers = [Writer(name, seed, world) for name in ("draft", "debug", "improve", "crossover")]
-    parts = Simulated(seed, world), [POLICIES[policy](settings)], writers, SimpleNamespace(idle=1)
-    await Search(settings, journal, *parts, on_change=lambda: None).run()
+    plan = Plan(settings, Simulated(seed, world), [POLICIES[policy](settings)], writers)
+    await Search(plan, journal, SimpleNamespace(idle=1), on_change=lambda: None).run()
     return json.loads(journal.tree.best.code)["quality"]
 
 

@@ -11,7 +11,7 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-KEYS = {"openai": "dummy-openai-key", "anthropic": "dummy-anthropic-key", "gemini": "dummy-gemini-key"}
+KEYS = {name: f"dummy-{name}-key" for name in ("openai", "anthropic", "gemini", "openrouter", "ollama")}
 # Every reply reports these counts. Input includes cached, and output includes thinking.
 INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS, THINKING_TOKENS = 1000, 400, 200, 50
 
@@ -80,6 +80,8 @@ class ModelServer:
             "openai": {"OPENAI_BASE_URL": f"{self.url}/v1"},
             "anthropic": {"ANTHROPIC_BASE_URL": self.url},
             "gemini": {"GOOGLE_GEMINI_BASE_URL": self.url},
+            "openrouter": {"OPENROUTER_BASE_URL": f"{self.url}/v1"},
+            "ollama": {"OLLAMA_HOST": self.url.removeprefix("http://")},
         }[provider]
         return {f"{provider.upper()}_API_KEY": KEYS[provider], **url}
 

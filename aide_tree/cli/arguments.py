@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from aide_tree.errors import InputError, did_you_mean
 
-COMMANDS = ("resume", "show", "predict")
+COMMANDS = ("resume", "show", "predict", "doctor")
+_ON_A_RUN = COMMANDS[:3]
 
 
 @dataclass
@@ -33,17 +34,17 @@ def parse(words: list[str]) -> Arguments:
             arguments.out = value or next(rest, "")
         elif word.startswith("-"):
             raise InputError(f"Unknown option {key!r}. Settings are written key=value; see aide --help.")
-        elif arguments.command != "run" and not arguments.run and (not equals or "/" in key):
+        elif arguments.command in _ON_A_RUN and not arguments.run and (not equals or "/" in key):
             arguments.run = word
         elif arguments.command == "predict" and not arguments.file:
             arguments.file = word
-        elif equals and arguments.command in ("run", "resume"):
+        elif equals and arguments.command in ("run", "resume", "doctor"):
             arguments.settings[key] = value
         else:
             hint = did_you_mean(word, COMMANDS) if word == words[0] else ""
             hint = hint or ' Put text with spaces in quotes, as in goal="Predict the price".'
             raise InputError(f"Expected key=value, not {word!r}.{hint}")
-    if arguments.command != "run" and not arguments.run:
+    if arguments.command in _ON_A_RUN and not arguments.run:
         raise InputError(f"Name the run's folder, as in: aide {arguments.command} logs/0-house_prices")
     if arguments.command == "predict" and not (arguments.file and arguments.out):
         raise InputError(

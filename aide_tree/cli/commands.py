@@ -17,6 +17,7 @@ Search for the script that scores best on your data.
   aide resume RUN [key=value ...]     go on with a stopped run
   aide show RUN [--json]              print a run's tree and result
   aide predict RUN FILE -o OUT        apply a run's result to new rows
+  aide doctor [key=value ...]         check keys, back ends, the sandbox and packages
 
 Try it, with or without an API key:
 
@@ -26,8 +27,10 @@ Common keys (docs/configuration.md has them all):
 
   agent.steps=20          how many scripts to try
   agent.time_limit=60     seconds for the whole run
+  agent.cost_limit=2      US dollars for the whole run
   agent.code.model=NAME   default: from the key in the environment or in .env
-                          (OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY)
+                          (OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY);
+                          also ollama:NAME, openrouter:NAME, codex:NAME, opencode:NAME
   task.target=COLUMN      what to predict, if the files and the goal do not say
   task.metric=NAME        rmse, rmsle, mae, r2, accuracy, f1, roc_auc, log_loss, ...
 
@@ -44,7 +47,7 @@ def main() -> int:
         signal.signal(stop, signal.default_int_handler)
     try:
         arguments = parse(words)
-        reading = {"show": _show, "predict": _predict}.get(arguments.command)
+        reading = {"show": _show, "predict": _predict, "doctor": _doctor}.get(arguments.command)
         return reading(arguments) if reading else _search(arguments, started)
     except KeyboardInterrupt:
         sys.stdout.flush()
@@ -85,6 +88,14 @@ def _show(arguments: Arguments) -> int:
     else:
         views.show(journal)
     return 0
+
+
+def _doctor(arguments: Arguments) -> int:
+    from aide_tree import config
+    from aide_tree.cli.doctor import doctor
+
+    stored = config.read_file(Path(arguments.config)) if arguments.config else {}
+    return doctor(config.load(stored, arguments.settings))
 
 
 def _predict(arguments: Arguments) -> int:

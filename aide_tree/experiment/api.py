@@ -11,7 +11,7 @@ from typing import Any, Self
 from aide_tree import config as configuration
 from aide_tree import views
 from aide_tree.errors import InputError
-from aide_tree.experiment import folders
+from aide_tree.experiment import folders, replay
 from aide_tree.experiment.blocking import block_on
 from aide_tree.experiment.conduct import conduct
 from aide_tree.experiment.parts import Parts
@@ -114,9 +114,9 @@ class Experiment:
         return self._solution(journal)
 
     def _config(self, journal: Journal, steps: int | None) -> configuration.Config:
-        config = configuration.load(
-            journal.config, self._settings, {} if steps is None else {"agent.steps": steps}
-        )
+        source = replay.source_of(self._settings.get("agent.code.model"))
+        stored = replay.settings_for(source) if source and not journal.folder else [journal.config]
+        config = configuration.load(*stored, self._settings, {} if steps is None else {"agent.steps": steps})
         if steps and journal.folder:
             nodes = journal.tree.nodes.values()
             has_model = self._parts.backends(config) is not None
@@ -126,6 +126,8 @@ class Experiment:
             raise InputError(
                 "The run has used up its time. To go on, resume it with a higher agent.time_limit."
             )
+        if config.agent.code.codex_branch_sessions:
+            config.agent.search.code_ahead = 0  # A conversation takes one turn at a time.
         if config.data_dir:
             config.data_dir = folders.find("data_dir", config.data_dir)
         elif not self._parts.own_task and config.task.kind == "dataset":

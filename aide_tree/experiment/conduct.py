@@ -11,13 +11,14 @@ from pathlib import Path
 from aide_tree import views
 from aide_tree.config import Config, to_yaml
 from aide_tree.errors import InputError
-from aide_tree.experiment import folders
+from aide_tree.experiment import folders, replay
 from aide_tree.experiment.parts import Parts
 from aide_tree.files import write_whole
-from aide_tree.llm import Model, ModelError, Request
+from aide_tree.llm import Model, ModelError, Request, open_models
+from aide_tree.llm.replay import Replay
 from aide_tree.operators import Portfolio, Tune, memory, model_operators
 from aide_tree.render import render
-from aide_tree.search import Search, head_start
+from aide_tree.search import Plan, Search, head_start
 from aide_tree.search.policies import InOrder
 from aide_tree.tasks import Bench, Task
 from aide_tree.tree import Ending, Journal, Move, Node, Result, Stop, TaskInfo
@@ -31,13 +32,9 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
     """All that can be refused is refused before the run folder is made."""
     policy, own_operators, backends = parts.policy(config), parts.operators(config), parts.backends(config)
     async with AsyncExitStack() as stack:
-        code = feedback = reporter = None
-        if backends:
-            roles = backends.code, backends.feedback, backends.report
-            code, feedback, reporter = (Model(backend, journal) for backend in roles)
-            for backend in {id(backend): backend for backend in roles}.values():
-                stack.push_async_callback(backend.close)
-        elif not (config.agent.portfolio or own_operators):
+        code, feedback, reporter = await stack.enter_async_context(open_models(backends, config, journal))
+        source = backends.code.source.tree if backends and isinstance(backends.code, Replay) else None
+        if not (code or config.agent.portfolio or own_operators):
             raise InputError("With agent.portfolio=false a model must write the scripts. Set an API key.")
         workspace = stack.enter_context(folders.workspace_in(Path(config.workspace_dir)))
         runner = parts.runner(config, workspace)
@@ -46,7 +43,7 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
         early: list[Move] = []
         if (
             code
-            and not journal.folder
+            and not (journal.folder or source)
             and (brief := await parts.early_brief(config, feedback, workspace, machine))
         ):
             early = await stack.enter_async_context(head_start(config, policy, model_operators(code, brief)))
@@ -82,8 +79,9 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
                 *([Tune(config.seed)] if config.agent.portfolio and config.agent.search.tune else ()),
                 *own_operators,
             ]
-            policies = [InOrder(scripts), policy]
-            stop = await Search(config, journal, task, policies, operators, runner, outputs.refresh).run()
+            plan = Plan(config, task, [InOrder(scripts), policy], operators)
+            plan = replay.repeating(plan, source) if source else plan
+            stop = await Search(plan, journal, runner, outputs.refresh).run()
             journal.end(await _ending(stop, config, journal, task, reporter))
         except asyncio.CancelledError:
             journal.end(Ending(Stop("interrupted", "The run was interrupted."), Result()))
@@ -103,7 +101,7 @@ async def _ending(stop: Stop, config: Config, journal: Journal, task: Task, repo
     if not journal.tree.best:
         return Ending(stop, Result())
     seconds = (config.agent.time_limit or math.inf) - journal.clock()
-    wanted = config.generate_report and stop.reason != "model_error"
+    wanted = config.generate_report and stop.reason not in ("model_error", "usage_limit")
     result, narrative = await asyncio.gather(
         task.finish(seconds), _narrative(journal, reporter if wanted else None, seconds)
     )

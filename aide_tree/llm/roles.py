@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from aide_tree.config import DEFAULT_STEPS, Config
 from aide_tree.errors import InputError
@@ -14,8 +14,7 @@ from aide_tree.llm.wallet import Wallet
 from aide_tree.tree import Journal
 
 
-@dataclass(frozen=True)
-class Models:
+class Models(NamedTuple):
     code: Model | None = None
     feedback: Model | None = None
     report: Model | None = None

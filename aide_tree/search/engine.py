@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import random
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from aide_tree.config import Config
 from aide_tree.errors import InputError
@@ -19,17 +20,16 @@ from aide_tree.tree import Evaluation, Journal, Move, Node, Proposal, Stop, Usag
 POLL_SECONDS = 0.02  # A worker can come free while no node finishes.
 
 
+class Plan(NamedTuple):
+    config: Config
+    task: Task
+    policies: Sequence[Policy]  # The first that has a move gets it.
+    operators: Sequence[Operator]
+
+
 class Search:
-    def __init__(
-        self,
-        config: Config,
-        journal: Journal,
-        task: Task,
-        policies: Sequence[Policy],  # The first that has a move gets it.
-        operators: Sequence[Operator],
-        runner: Runner,
-        on_change: Callable[[], None],
-    ) -> None:
+    def __init__(self, plan: Plan, journal: Journal, runner: Runner, on_change: Callable[[], None]) -> None:
+        config, task, policies, operators = plan
         self._journal, self._tree, self._task, self._runner = journal, journal.tree, task, runner
         self._policies, self._on_change = policies, on_change
         self._operators = {operator.name: operator for operator in operators}

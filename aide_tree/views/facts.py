@@ -18,6 +18,9 @@ _STOPS = {
 _FILES = {
     "best_solution.py": "the best single script",
     "submission.csv": "predictions for the test rows",
+    "submission.jsonl": "predictions for the items",
+    "submission/": "the files that those name",
+    "scorer.py": "the metric, as a model wrote it",
     "ensemble/": "the members of the ensemble",
     "tree_plot.html": "every node, to explore in a browser",
     "report.md": "what helped and what failed",

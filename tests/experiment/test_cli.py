@@ -71,7 +71,7 @@ def test_the_example_runs_with_no_key():
         assert submission.SalePrice.between(10_000, 1_000_000).all()
 
 
-@pytest.mark.parametrize("provider", KEYS)
+@pytest.mark.parametrize("provider", ["openai", "anthropic", "gemini"])
 def test_a_search_through_each_sdk_and_no_key_in_what_it_keeps(provider):
     kaggle_folder()
     serial = ["agent.search.code_ahead=0", "agent.search.num_drafts=2", "agent.search.debug_prob=1"]

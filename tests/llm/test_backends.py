@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 import time
 from contextlib import ExitStack
 from dataclasses import replace
@@ -13,7 +14,7 @@ from model_server import KEYS, Failure, HangUp, ModelServer, Raw, Refusal, Trunc
 
 from aide_tree.llm import ModelError, PromptTooLong, Request, failures
 from aide_tree.llm.names import ModelName
-from aide_tree.llm.providers import ANTHROPIC, GEMINI, OPENAI, find_endpoints, read_variables
+from aide_tree.llm.providers import ANTHROPIC, GEMINI, OPENAI, OPENROUTER, find_endpoints, read_variables
 from aide_tree.llm.sdk import SdkBackend
 
 APIS = {
@@ -21,6 +22,7 @@ APIS = {
     "chat": ("openai", OPENAI),
     "anthropic": ("anthropic", ANTHROPIC),
     "gemini": ("gemini", GEMINI),
+    "openrouter": ("openrouter", OPENROUTER),
 }
 SCHEMA = {
     "type": "object",
@@ -80,7 +82,12 @@ def test_reply_and_usage(serve, api):
     reply = ask(backend)
     assert (reply.text, reply.truncated) == ("Voilà ✓", False)
     assert [(one.api, one.model, one.prompt, one.schema) for one in seen] == [
-        (api, backend.name, "You write scripts.\n\nWrite one.", None)
+        (
+            api.replace("openrouter", "chat"),
+            backend.name.removeprefix("openrouter:"),
+            "You write scripts.\n\nWrite one.",
+            None,
+        )
     ]
     assert KEYS[APIS[api][0]] in str(seen[0].headers)
     assert "temperature" not in json.dumps(seen[0].body)
@@ -103,6 +110,7 @@ def test_null_content_and_refusal_are_empty_text_that_is_paid_for(serve, answer)
     backend, seen = serve(answer)
     reply = ask(backend)
     assert (reply.text, reply.truncated, reply.usage.input_tokens, len(seen)) == ("", False, 1000, 1)
+    assert reply.refused == (answer == Refusal())
 
 
 def test_empty_system_text_and_lone_surrogates(serve):
@@ -250,6 +258,36 @@ def test_rejected_temperature_is_dropped_for_good(serve, caplog):
         (sent, SCHEMA) for sent in (True, False, False)
     ]
     assert len(warnings(caplog)) == 1
+
+
+def test_effort_is_sent_until_it_is_rejected(serve, api, caplog):
+    backend, seen = serve(Failure(400, "This model has no reasoning effort."), "ok", name="m:high")
+    ask(backend, PLAIN, PLAIN)
+    place = {
+        "responses": '"reasoning": {"effort": "high"}',
+        "chat": '"reasoning_effort": "high"',
+        "anthropic": '"output_config": {"effort": "high"}',
+        "gemini": '"HIGH"',
+        "openrouter": '"reasoning": {"effort": "high"}',
+    }[api]
+    assert [(one.model, place in json.dumps(one.body)) for one in seen] == [("m", sent) for sent in (1, 0, 0)]
+    assert len(warnings(caplog)) == 1
+
+
+def test_a_cap_on_the_reply_is_sent_and_lowered_to_what_the_model_allows(serve):
+    def cap(seen):
+        return int(re.search(r'okens": (\d+)', json.dumps(seen.body))[1])
+
+    too_many = Failure(400, "max_tokens is over this model's 8192.")
+    backend, seen = serve(respond=lambda seen: too_many if cap(seen) > 8192 else "ok")
+    ask(backend, *(replace(PLAIN, max_tokens=tokens) for tokens in (20_000, 20_000, 500)))
+    assert [cap(one) for one in seen] == [20_000, 16_000, 8000, 8000, 500]
+
+
+@only("openrouter")
+def test_a_stated_bill_is_the_cost(serve):
+    reply = {"choices": [{"message": {"content": "ok"}}], "usage": {"prompt_tokens": 9, "cost": 0.25}}
+    assert ask(serve(Raw(json.dumps(reply)))[0]).usage.cost == 0.25
 
 
 @only("anthropic")

@@ -11,8 +11,9 @@ import aide_tree
 from aide_tree.config import load
 from aide_tree.errors import InputError
 from aide_tree.llm import Request, choose_backends
+from aide_tree.llm.names import ModelName
 
-OPENAI, ANTHROPIC, GEMINI = ({f"{name.upper()}_API_KEY": key} for name, key in KEYS.items())
+OPENAI, ANTHROPIC, GEMINI, *_ = ({f"{name.upper()}_API_KEY": key} for name, key in KEYS.items())
 LOCAL = {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}  # For routing only; nothing is sent to it.
 
 
@@ -114,7 +115,7 @@ def test_each_key_goes_only_to_its_own_provider(choose):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("provider", KEYS)
+@pytest.mark.parametrize("provider", list(KEYS)[:4])
 def test_dotenv(choose, provider, encoding):
     before = dict(os.environ)
     with ModelServer(lambda seen: "ok") as server:
@@ -156,3 +157,53 @@ show()
         env = {**os.environ, **server.env("openai"), "PYTHONPATH": str(Path(aide_tree.__file__).parents[1])}
         output = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
     assert output.splitlines() == ["[]", "['openai', 'genai_prices']"]
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ("ollama:qwen2.5:7b", ("ollama", "qwen2.5:7b", None)),
+        ("ollama:gpt-oss:20b:high", ("ollama", "gpt-oss:20b", "high")),
+        ("gpt-6.2-sol:low", ("", "gpt-6.2-sol", "low")),
+        ("openrouter:qwen/qwen3:free", ("openrouter", "qwen/qwen3:free", None)),
+        ("openai:ft:gpt-6-luna:acme::x1", ("openai", "ft:gpt-6-luna:acme::x1", None)),
+        ("codex", ("", "codex", None)),
+    ],
+)
+def test_names(text, parts):
+    assert (ModelName.parse(text), str(ModelName.parse(text))) == (ModelName(*parts), text)
+
+
+def test_a_local_looking_name_is_not_sent_to_a_vendor(choose):
+    with pytest.raises(InputError, match="ollama:gpt-oss:20b"):
+        choose(OPENAI, "gpt-oss:20b")
+
+
+def test_variables_set_the_defaults_and_a_local_run_stays_local(choose):
+    backends = choose(OPENAI | {"AIDE_AGENT_CODE_MODEL": "ollama:qwen2.5:7b"})
+    assert {backend.name for backend in vars(backends).values()} == {"ollama:qwen2.5:7b"}
+    backends = choose({"AIDE_AGENT_FEEDBACK_MODEL": "ollama:small"}, "gpt-6.3-astra")
+    assert (backends.code.name, backends.feedback.name) == ("gpt-6.3-astra", "ollama:small")
+
+
+@pytest.mark.parametrize(
+    ("host", "url"),
+    [
+        ("box", "http://box:11434/v1"),
+        ("box:80", "http://box:80/v1"),
+        (":8000", "http://127.0.0.1:8000/v1"),
+        ("https://box/v1/", "https://box/v1"),
+    ],
+)
+def test_forms_of_ollamas_host(choose, host, url):
+    assert choose({"OLLAMA_HOST": host}, "ollama:m").code.endpoint.url == url
+
+
+@pytest.mark.parametrize("name", ["ollama:m", "openrouter:a/m"])
+def test_nothing_of_openais_goes_to_another_provider(choose, name):
+    secrets = dict.fromkeys(["OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_ADMIN_KEY"], "private")
+    secrets["OPENAI_CUSTOM_HEADERS"] = "X-Gateway: private\nauthorization: private"
+    with ModelServer(lambda seen: "ok") as server:
+        ask(choose(secrets | server.env("ollama") | server.env("openrouter"), name).code)
+    assert "private" not in str(server.requests[0])
+    assert (KEYS["openrouter"] in str(server.requests[0])) == name.startswith("openrouter")

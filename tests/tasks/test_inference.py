@@ -31,6 +31,8 @@ from aide_tree.tasks.dataset import words
         ("quadratic weighted kappa", ["qwk"]),
         ("weighted MAE", ["mae", "other"]),
         ("top-5 accuracy", ["accuracy", "other"]),
+        ("The mean absolute error of the worst town", ["mae", "other"]),
+        ("entity-level F1", ["f1", "other"]),
         ("MAE of the logs", ["mae", "other"]),
         ("median absolute error", []),
         ("profit", []),

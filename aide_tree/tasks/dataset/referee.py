@@ -15,7 +15,8 @@ import pandas as pd
 from aide_tree.config import Config
 from aide_tree.interpreter import Job, Machine
 from aide_tree.render import render
-from aide_tree.tasks.dataset import ensemble, preview
+from aide_tree.tasks.dataset import ensemble
+from aide_tree.tasks.dataset.brief import about_data
 from aide_tree.tasks.dataset.delivery import Delivery
 from aide_tree.tasks.dataset.folder import Listing
 from aide_tree.tasks.dataset.inputs import Rows, View, mirror
@@ -33,7 +34,6 @@ from aide_tree.tree import Evaluation, Files, Move, Node, Proposal, Result, Scor
 WORTH_PRUNING = 0.25  # Seconds that stopping must save; below that, a full score is worth more.
 WORTH_A_TRIAL = 10.0  # Seconds for one fold, above which a new script is tried on a small view first.
 TRIAL_ROWS, BIG_TABLE_CELLS = 1000, 5_000_000
-CELLS_A_SECOND = 30_000
 FILLER_PRIORITY = 1e9
 SEARCH_SHARE = 0.85  # Of a time limit; the rest goes to starting and to the final fit.
 
@@ -93,32 +93,20 @@ class DatasetTask:
 
     def brief_for(self, machine: Machine, share: float, room: float) -> str:
         """`share` is below 1 if this task holds only the first rows of the real one."""
-        question, fold, seconds = self.question, self.split.folds[-1], self._fair_seconds(machine)
-        known = self.rows.train.iloc[np.sort(self._shuffled(fold.train)[: preview.MAX_ROWS])]
-        if share < 1:  # The real task may seal any of these labels.
-            known = known.drop(columns=question.targets)
-        cells = len(fold.train) * known.shape[1] / share
+        fold, validation = self.split.folds[-1], self.info.validation
         return render(
             "prompts/dataset.md",
             wish=self._wish,
             room=room,
             agent=self._config.agent,
-            question=question,
             metric=self._metric,
             blends=self._blends,
-            validation=self.info.validation if share == 1 else self.info.validation.partition(", scored")[0],
+            validation=validation if share == 1 else validation.partition(", scored")[0],
             baseline=self.info.baseline if share == 1 else {},
-            train_rows=round(len(fold.train) / share),
             test_rows=round((len(fold.held) + len(self._carried)) / share),
-            train_only=self.rows.train_only,
-            columns=preview.describe_columns(
-                known, [name for name in (question.id, *question.targets[:10]) if name in known], room
-            ),
-            files=preview.describe_files(self._shared, room),
             machine=machine,
-            seconds=seconds,
-            # Told only the timeout, models write stacks that take fifty times longer than they need.
-            aim=None if self._shared else min(max(5, cells / CELLS_A_SECOND), seconds / 2),
+            seconds=self._fair_seconds(machine),
+            **about_data(self.rows, fold.train, self._shared, share, room),
         )
 
     async def evaluate(self, move: Move, files: Files) -> Evaluation:
@@ -238,7 +226,7 @@ class DatasetTask:
     @cached_property
     def _trial_rows(self) -> Array:
         """A sample that keeps a few rows of every class, so that a sound script does not fail on it."""
-        rows = self._shuffled(self.split.folds[0].train)
+        rows = np.random.default_rng(self._config.seed).permutation(self.split.folds[0].train)
         labels = self.rows.train[self.question.target].iloc[rows]
         rare = rows[labels.groupby(labels).cumcount() < 10] if self.question.classes else rows[:0]
         return np.union1d(rows[: max(TRIAL_ROWS, len(rows) // 50)], rare)
@@ -247,9 +235,6 @@ class DatasetTask:
     def _small_view(self) -> View:
         asked = self.split.folds[0].held[:TRIAL_ROWS]
         return self.rows.write_view(self._bench.workspace / "views" / "trial", self._trial_rows, asked)
-
-    def _shuffled(self, rows: Array) -> Array:
-        return np.random.default_rng(self._config.seed).permutation(rows)
 
     def _jobs_at_once_share(self, machine: Machine) -> float:
         """Turns seconds of the run into seconds for each job of one node, the final fit included."""

@@ -3,14 +3,18 @@
 import math
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 
 from aide_tree.config import Config
+from aide_tree.errors import InputError
 from aide_tree.interpreter import Job
 from aide_tree.llm import Model, Request
 from aide_tree.render import render
 from aide_tree.tasks.dataset import preview
 from aide_tree.tasks.dataset.folder import Listing
+from aide_tree.tasks.dataset.glance import LARGE
 from aide_tree.tasks.dataset.inputs import mirror
+from aide_tree.tasks.dataset.tables import read_table
 from aide_tree.tasks.dataset.wish import Wish
 from aide_tree.tasks.task import Bench
 from aide_tree.tree import Evaluation, Files, Move, Node, Proposal, Result, Score, TaskInfo
@@ -45,10 +49,23 @@ class ReportedTask:
             wish=self._wish,
             room=room,
             agent=self._config.agent,
-            files=preview.describe_files(self._files, 2 * room, start=1000),
+            files=preview.describe_files(self._files, room),
+            table=self._main_table(room),
             machine=self._bench.machine,
             seconds=self._config.exec.timeout,
         )
+
+    def _main_table(self, room: float) -> str:
+        sizes = {
+            name: path.stat().st_size for name, path in self._files.items() if name.lower().endswith(".csv")
+        }
+        small = [name for name in sizes if sizes[name] < LARGE]
+        with suppress(InputError):
+            if name := max(small, key=lambda name: ("train" in name.lower(), sizes[name]), default=None):
+                table = read_table(self._files[name])
+                columns = preview.describe_columns(table, list(table.columns[-1:]), room)
+                return f"./input/{name} has {len(table):,} rows, and these columns:\n{columns}"
+        return ""
 
     async def evaluate(self, move: Move, files: Files) -> Evaluation:
         config, results = self._config, self._bench.workspace / "results" / move.id

@@ -36,7 +36,8 @@ _TWISTS = re.compile(
     r"\b(?:weight(?:ed|s|ing)|top ?\d+|top k|at \d+|median of|normali[sz]ed|relative|scaled|adjusted|partial|"
     r"custom|penal\w+|asymmetric|within|divided|times|minus|twice|clipped|capped|column ?wise|balanced|micro|"
     r"specificity|f ?(?:2|0\.5|beta)|square root of (?!the (?:mean|average))|sqrt|negative class|"
-    r"averaged (?:over|across|per|by))\b|@"
+    r"averaged (?:over|across|per|by)|worst|except|exclud\w+|ignor\w+|among|entity|token|span|"
+    r"only (?:on|for|over|where|the|those))\b|@"
 )
 _LOGS = re.compile(r"\b(?:logs?|logarithms?|logarithmic|logged|log1p|ln)\b")
 _ASKS = re.compile(
