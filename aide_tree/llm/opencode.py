@@ -162,7 +162,7 @@ class OpenCode:
     async def _first_step(self, events: AsyncIterator[Json]) -> Reply:
         """OpenCode asks again without end if a model keeps calling tools, so we wait for no second step."""
         texts: dict[str, Json] = {}
-        retries = 0
+        retries, unreadable = 0, ""
         async for event in events:
             match event["type"], event["properties"]:
                 case "message.part.updated", {"part": {"type": "text"} as part}:
@@ -170,18 +170,22 @@ class OpenCode:
                 case "session.status", {"status": {"type": "retry"} as status}:
                     texts.clear()
                     retries += 1
-                    self._allow_retry(status, retries)
+                    self._allow_retry(retries, status["message"], max(0, status["next"] / 1000 - time.time()))
                 case "session.error", {"error": error}:
                     raise self._error(error["name"], error["data"])
                 case "message.updated", {"info": {"role": "assistant", "time": {"completed": _}} as info}:
                     own = (part["text"] for part in texts.values() if part["messageID"] == info["id"])
-                    return self._reply(info, "".join(own))
+                    reply = self._reply(info, "".join(own))
+                    if reply.text or reply.usage.input_tokens or info.get("finish") != "unknown":
+                        return reply
+                    if info["id"] != unreadable:  # The event comes twice. OpenCode asks again by itself.
+                        retries, unreadable = retries + 1, info["id"]
+                        self._allow_retry(retries, "no readable reply", 0)
         raise Failure(None, "it stopped before the reply")
 
-    def _allow_retry(self, status: Json, retries: int) -> None:
-        failure, wait = Failure(429, status["message"]), max(0, status["next"] / 1000 - time.time())
-        reason = Failure(None, status["message"]).quote(self._key)  # OpenCode does not give the real status.
-        if error := self._final_error(failure):
+    def _allow_retry(self, retries: int, words: str, wait: float) -> None:
+        reason = Failure(None, words).quote(self._key)
+        if error := self._final_error(Failure(429, words)):  # OpenCode does not give the real status.
             raise error
         if retries > len(WAITS):
             raise ModelError(f"{self.name} failed {retries} times in a row: {reason}")

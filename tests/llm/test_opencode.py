@@ -210,11 +210,12 @@ def test_lasting_trouble(serve, failure, kind, reason, calls):
 def test_retries_are_aloud_and_bounded(serve, caplog, monkeypatch):
     monkeypatch.setattr(opencode, "WAITS", (1,))
     down = Failure(503, "Down for repairs", headers=SOON)
-    backend, _ = serve(down, "ok", down)
+    backend, _ = serve(Raw("<html>Sign in</html>"), "ok", down)
     assert ask(backend).text == "ok"
-    assert "retry 1 in 0 s after Down for repairs" in caplog.text
+    assert "retry 1 in 0 s after no readable reply" in caplog.text
     with pytest.raises(ModelError, match="failed 2 times in a row: Down for repairs"):
         ask(backend)
+    assert "retry 1 in 0 s after Down for repairs" in caplog.text and len(caplog.messages) == 2
 
 
 def test_a_wrong_login_or_address(serve):
