@@ -57,7 +57,7 @@ class Codex:
         self._starting: asyncio.Task[AppServer] | None = None
         self._open: dict[str, AppServer] = {}  # The sessions that end a thread which is loaded and idle.
         self._used_percent = 0
-        self._takes_schema = True
+        self._effort, self._takes_schema = name.effort, True
 
     async def complete(self, request: Request) -> Reply:
         limit = self._config.codex.limits.usedPercent
@@ -70,13 +70,16 @@ class Codex:
         request, retries = spell_out(request), 0
         schema = request.schema if self._takes_schema else None
         while True:
-            server = await self._server()
+            server, effort = await self._server(), self._effort
             try:
                 async with asyncio.timeout(TIMEOUT):
                     reply = await self._ask(server, replace(request, schema=schema))
             except (Failure, TimeoutError) as error:
                 failure = error if isinstance(error, Failure) else Failure(None, f"no reply in {TIMEOUT} s")
-                if schema and failure.may_reject_schema:
+                if effort and failure.rejects("effort"):
+                    log.warning("%s does not take this effort, so Codex's default is used.", self.name)
+                    self._effort = None
+                elif schema and failure.may_reject_schema:
                     schema = None
                 else:
                     await asyncio.sleep(self._wait_after(failure, retries))
@@ -161,7 +164,7 @@ class Codex:
                 "turn/start",
                 threadId=thread,
                 input=[{"type": "text", "text": request.user}],
-                effort=self._model.effort,
+                effort=self._effort,
                 outputSchema=request.schema,
                 environments=[],  # No machine to read, write or run anything on.
             )

@@ -64,7 +64,8 @@ class AppServer:
         catalogue = self._empty.with_name("models.json")
         models = [model | _BARE_MODEL for model in json.loads(listing)["models"]]
         await asyncio.to_thread(catalogue.write_text, json.dumps({"models": models}))
-        process = await self._run("app-server", f"-cmodel_catalog_json={catalogue}")
+        unload = "-cthread_unload_delay_secs=1"  # Or finished threads pile up in its memory.
+        process = await self._run("app-server", f"-cmodel_catalog_json={catalogue}", unload)
         self._reading = asyncio.create_task(self._read(process))
         client = {"name": "aide_tree", "version": "1"}
         await self.call("initialize", clientInfo=client, capabilities={"experimentalApi": True})

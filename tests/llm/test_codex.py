@@ -190,6 +190,12 @@ def test_rejected_schema_falls_back_to_the_prompt_for_good(serve):
     assert json.dumps(SCHEMA) in seen[2].prompt
 
 
+def test_rejected_effort_is_dropped_for_good(serve):
+    seen = serve(Failure(400, "Unsupported value for reasoning.effort."), "ok").requests
+    ask(PLAIN, PLAIN, name="codex:gpt-6.2-sol:xhigh")
+    assert [one.body["reasoning"]["effort"] == "xhigh" for one in seen] == [True, False, False]
+
+
 def test_deadline(serve, monkeypatch):
     serve("late", latency=3600)
     monkeypatch.setattr(codex, "TIMEOUT", 0.2)
