@@ -16,6 +16,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from aide_tree.errors import InputError, did_you_mean
+from aide_tree.files import decode
 
 DEFAULT_STEPS = 20
 
@@ -157,7 +158,7 @@ def load(*layers: Mapping[str, Any]) -> Config:
 def read_file(path: Path) -> dict[str, Any]:
     """Read a YAML file of settings. Scalars stay text, as on the command line, so `goal: no` is a word."""
     try:
-        settings = yaml.load(path.read_bytes(), yaml.BaseLoader)
+        settings = yaml.load(decode(path.read_bytes()) or "", yaml.BaseLoader)
     except (OSError, yaml.YAMLError) as problem:
         raise InputError(f"Cannot read the settings in {path}: {' '.join(str(problem).split())}") from None
     if not isinstance(settings, dict):

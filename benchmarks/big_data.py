@@ -21,7 +21,7 @@ import pandas as pd
 import psutil
 from PIL import Image
 
-from aide_tree.tasks.dataset.tables import write_table
+from aide_tree.tasks.dataset.cells import write_table
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from model_server import ModelServer

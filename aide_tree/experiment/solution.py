@@ -32,7 +32,7 @@ class Solution:
 
     def predict(self, rows: Any) -> "pd.DataFrame":
         """The submission's columns for an array, or for a DataFrame and under its index."""
-        from aide_tree.tasks.dataset.tables import as_table, as_text, typed
+        from aide_tree.tasks.dataset.cells import as_table, as_text, typed
 
         if (frame := as_table(rows)).empty:
             raise InputError("There are no rows to predict.")

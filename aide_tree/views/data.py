@@ -46,7 +46,9 @@ def result_of(journal: Journal) -> Result:
 
 
 def interval(score: Score | None) -> list[float] | None:
-    if score is None or (margin := score.margin) is None:
+    if score is None or not (
+        margin := score.margin
+    ):  # With no spread at all, as with no errors, it is unknown.
         return None
     ends = [score.value - margin, score.value + margin]
     return ends if all(map(math.isfinite, ends)) else None

@@ -7,7 +7,7 @@ import pandas as pd
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from aide_tree.tasks.dataset.tables import loose, loosely, numbers, write_table
+from aide_tree.tasks.dataset.cells import loose, loosely, numbers, write_table
 
 CELLS = st.one_of(
     st.text('0123456789.-+e ,"\nxé_', max_size=6),

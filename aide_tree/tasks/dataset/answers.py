@@ -7,10 +7,9 @@ import pandas as pd
 
 from aide_tree.errors import some
 from aide_tree.tasks.dataset import several
+from aide_tree.tasks.dataset.cells import loose, numbers
 from aide_tree.tasks.dataset.metrics import METRICS, Array
 from aide_tree.tasks.dataset.question import Question
-from aide_tree.tasks.dataset.tables import loose, numbers
-from aide_tree.tasks.dataset.tables import loosely as loosely
 
 
 class BadSubmission(Exception):

@@ -12,8 +12,8 @@ import pandas as pd
 from aide_tree.errors import InputError
 from aide_tree.files import write_whole
 from aide_tree.render import render
+from aide_tree.tasks.dataset.cells import as_table, typed
 from aide_tree.tasks.dataset.question import Question
-from aide_tree.tasks.dataset.tables import as_table, typed
 from aide_tree.tree import Files
 
 FRAME = "frame"

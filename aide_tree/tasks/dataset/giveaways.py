@@ -8,9 +8,9 @@ import pandas as pd
 
 from aide_tree.errors import some
 from aide_tree.tasks.dataset import timeline
+from aide_tree.tasks.dataset.cells import MISSING, is_numeric, numbers
 from aide_tree.tasks.dataset.data import Data
 from aide_tree.tasks.dataset.question import Question
-from aide_tree.tasks.dataset.tables import MISSING, is_numeric, numbers
 
 SAMPLE_ROWS, MOST_TARGETS = 5000, 20
 SHIFTS = (*range(-7, 0), *range(1, 32), 48, 52, 168, 364, 365)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from aide_tree.tasks.dataset import words
+from aide_tree.tasks.dataset.cells import MISSING, is_numeric, numbers, spread
 from aide_tree.tasks.dataset.data import Data
 from aide_tree.tasks.dataset.metrics import Array
-from aide_tree.tasks.dataset.tables import MISSING, is_numeric, numbers, spread
 
 MIN_GROUPS = 5
 _SAYS_SO = re.compile(

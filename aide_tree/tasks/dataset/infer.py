@@ -8,12 +8,12 @@ import pandas as pd
 from aide_tree.config import TaskConfig
 from aide_tree.errors import InputError, did_you_mean, some
 from aide_tree.tasks.dataset import marking, several, timeline, words
+from aide_tree.tasks.dataset.cells import MISSING, is_numeric, loosely
 from aide_tree.tasks.dataset.data import Data, spelled_like
 from aide_tree.tasks.dataset.groups import group_column
 from aide_tree.tasks.dataset.metrics import METRICS
 from aide_tree.tasks.dataset.own_metric import Function
 from aide_tree.tasks.dataset.question import Question
-from aide_tree.tasks.dataset.tables import MISSING, is_numeric, loosely
 from aide_tree.tasks.dataset.wish import Unsettled, Wish
 
 MIN_ROWS = 10
@@ -132,7 +132,11 @@ def _targets(data: Data, wish: Wish) -> list[str]:
     plausible = [name for name in train.columns if not _is_id(name, train[name]) and train[name].ne("").any()]
     # In a test file the target is absent, or else empty or filled with a placeholder.
     absent = [name for name in plausible if test is not None and name not in test]
-    blank = [name for name in plausible if test is not None and name in test and test[name].nunique() == 1]
+    blank = [
+        name
+        for name in plausible
+        if test is not None and name in test and test[name].eq(test[name].iloc[0]).all()
+    ]
     if sample is not None:
         sample = spelled_like(sample, train)
         asked = list(sample.columns[1:] if sample.shape[1] > 1 else sample.columns)

@@ -11,12 +11,12 @@ import pandas as pd
 
 from aide_tree.errors import InputError, some
 from aide_tree.tasks.dataset.answers import as_columns, for_user, locate
+from aide_tree.tasks.dataset.cells import MISSING, loose, numbers, spread, write_table
 from aide_tree.tasks.dataset.data import Data, spelled_like
 from aide_tree.tasks.dataset.folder import Listing
 from aide_tree.tasks.dataset.media import kind_of
 from aide_tree.tasks.dataset.metrics import Array
 from aide_tree.tasks.dataset.question import Question
-from aide_tree.tasks.dataset.tables import MISSING, loose, numbers, write_table
 from aide_tree.tasks.dataset.weights import with_weights
 
 
@@ -78,7 +78,8 @@ class Rows:
     def _hide_order_of_ids(self, shares_files: bool) -> None:
         """In a file that was sorted by label and then numbered, the id is the answer. Deal the ids anew."""
         question, train = self.question, self.table.iloc[: len(self.labelled)]
-        ids, labels = numbers(train[question.id]), train[question.target]
+        some_rows = spread(len(train), 20_000)
+        ids, labels = numbers(train[question.id].iloc[some_rows]), train[question.target].iloc[some_rows]
         if question.time or shares_files or ids.isna().any():  # There the ids mean something.
             return
         if question.classes or question.marks:
@@ -104,11 +105,10 @@ class Rows:
         return pd.Index(classes).get_indexer(pd.Index(labels)) if classes else numbers(labels).to_numpy()
 
     def write_view(self, folder: Path, train: Array, asked: Array) -> View:
-        test = self.table[self.asked].iloc[asked]
-        ids = pd.Index(test[self.question.id])
+        ids = pd.Index(self.table[self.question.id].iloc[asked])
         if not self.question.time:  # Or a row's place would tell its label, and whether it is scored.
-            test = test.sample(frac=1, random_state=self._seed)
-        write_tables(folder, self.question, self.train, test, train)
+            asked = np.random.default_rng(self._seed).permutation(asked)
+        write_tables(folder, self.question, self.train, self.table[self.asked].iloc[asked], train)
         return View(folder, ids)
 
     def write_whole_view(self, folder: Path) -> View:
@@ -144,10 +144,11 @@ def write_tables(
 
 def mirror(shared: Listing, folder: Path, copy: bool) -> dict[str, Path]:
     """Gather the shared files, once for all jobs, in a folder that holds nothing else."""
+    for parent in {name.rpartition("/")[0] for name in shared}:
+        (folder / parent).mkdir(parents=True, exist_ok=True)
     for name, path in shared.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         try:
-            (shutil.copyfile if copy else os.link)(path, folder / name)
+            (shutil.copyfile if copy else os.link)(path, f"{folder}/{name}")
         except OSError:  # Links cannot cross file systems.
             shutil.copyfile(path, folder / name)
     return {f"input/{top}": folder / top for top in {name.split("/")[0] for name in shared}}

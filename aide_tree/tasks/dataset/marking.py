@@ -8,10 +8,10 @@ import pandas as pd
 from aide_tree.errors import InputError, did_you_mean, some
 from aide_tree.tasks.dataset import own_metric, words
 from aide_tree.tasks.dataset.answers import locate
+from aide_tree.tasks.dataset.cells import is_numeric, loosely, numbers
 from aide_tree.tasks.dataset.data import Data
 from aide_tree.tasks.dataset.metrics import METRICS
 from aide_tree.tasks.dataset.question import Answer
-from aide_tree.tasks.dataset.tables import is_numeric, loosely, numbers
 from aide_tree.tasks.dataset.wish import Unsettled, Wish
 from aide_tree.tasks.dataset.written import NoLabelTable
 
@@ -32,14 +32,21 @@ def choose_metric(
 ) -> str:
     labels = data.train[target]
     numeric = is_numeric(labels)
-    counts = numeric and (numbers(labels) % 1 == 0).all() and labels.nunique() <= min(10, len(labels) / 4)
+    counts = (
+        numeric
+        and labels[:1000].nunique() <= 10
+        and (numbers(labels) % 1 == 0).all()
+        and labels.nunique() <= min(10, len(labels) / 4)
+    )
     counts = counts and not (
         labels.nunique() > 2 and re.search(r"(?i)forecast|how many|number of", wish.goal)
     )
     is_regression = (
         numeric and not counts and not re.search(r"(?i)classif|class folders", wish.goal + data.name)
     )
-    holds_labels = sample is None or (sample.shape[1] == 1 and set(sample.iloc[:, 0]) <= set(labels))
+    holds_labels = sample is None or (
+        sample.shape[1] == 1 and not is_regression and set(sample.iloc[:, 0].unique()) <= set(labels.unique())
+    )
     if re.search(r"(?i)probabilit|chance|how likely|likelihood", wish.goal) and labels.nunique() == 2:
         holds_labels = False
     usual = "rmse" if is_regression else "accuracy" if holds_labels else "log_loss"

@@ -11,9 +11,9 @@ import numpy as np
 
 from aide_tree.errors import InputError, did_you_mean
 from aide_tree.render import clip
+from aide_tree.tasks.dataset.cells import typed
 from aide_tree.tasks.dataset.metrics import METRICS, Array, Metric
 from aide_tree.tasks.dataset.question import Question
-from aide_tree.tasks.dataset.tables import typed
 
 Function = Callable[[Any, Any], float]
 

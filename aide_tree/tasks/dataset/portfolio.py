@@ -11,9 +11,10 @@ import pandas as pd
 from aide_tree.interpreter.runner import Machine
 from aide_tree.render import render
 from aide_tree.tasks.dataset import media
+from aide_tree.tasks.dataset.cells import numbers, spread
 from aide_tree.tasks.dataset.columns import Column, describe
+from aide_tree.tasks.dataset.metrics import Array
 from aide_tree.tasks.dataset.question import Question
-from aide_tree.tasks.dataset.tables import numbers
 from aide_tree.tasks.dataset.timeline import periods
 from aide_tree.tree import Proposal
 
@@ -89,10 +90,17 @@ class _Recipe:
 
 
 def portfolio(
-    train: pd.DataFrame, question: Question, machine: Machine, seconds: float | None
+    train: pd.DataFrame,
+    question: Question,
+    machine: Machine,
+    seconds: float | None,
+    rows: Array | None = None,
 ) -> dict[str, Proposal]:
-    """Named scripts in the order they should run, given `seconds` of one core to fit them all once."""
-    data = _Data(train, question)
+    """Named scripts in the order they should run, given `seconds` of one core to fit them all once.
+
+    Only `rows` are looked at, if given.
+    """
+    data = _Data(train, np.arange(len(train)) if rows is None else rows, question)
     seconds = seconds and seconds / len(question.targets)  # A script fits a model for each.
     limit = _UNLIMITED / len(question.targets) if seconds is None else _SHARE * seconds
     # With no limit the user is waiting for a set number of steps, so each is kept brisk.
@@ -106,8 +114,8 @@ def portfolio(
         kept = min(1, limit / cost if cost else 1, machine.memory / data.bytes)
         if kept < 0.25 and len(planned) >= 2:
             continue
-        rows = max(int(kept * data.rows), 500)
-        sizing = {"effort": effort, "sample": rows if rows < 0.8 * data.rows else 0}
+        sample = max(int(kept * data.rows), 500)
+        sizing = {"effort": effort, "sample": sample if sample < 0.8 * data.rows else 0}
         body = render(f"portfolio/{recipe.template}.py.jinja", **data.values | sizing | recipe.values)
         proposal = Proposal(_PLANS[recipe.name], {"solution.py": _script(_PLANS[recipe.name], body)})
         if kept * cost <= left:
@@ -121,13 +129,16 @@ def portfolio(
 class _Data:
     """What the recipes and the templates need to know of the table."""
 
-    def __init__(self, train: pd.DataFrame, whole: Question) -> None:
+    def __init__(self, table: pd.DataFrame, rows: Array, whole: Question) -> None:
         question = (
             dataclasses.replace(whole, classes=("0", "1"), answer="probability") if whole.marks else whole
         )
-        self.question, self.rows = question, len(train)
+        self.question, self.rows = question, len(rows)
+        keys = dict.fromkeys(filter(None, (*question.targets, question.group, question.time)))
+        train = table[list(keys)].iloc[rows]
         columns = describe(
-            train, {question.id, *question.targets, question.group, media.COLUMN} - {question.time}
+            table.iloc[rows[spread(len(rows), 200_000)]],
+            {question.id, *question.targets, question.group, media.COLUMN} - {question.time},
         )
         # A time that is neither a date nor a number can order the rows, but its later values mean nothing.
         used = [c for c in columns if c.name != question.time or c.kind in ("number", "date")]

@@ -11,13 +11,13 @@ from aide_tree.files import write_whole
 from aide_tree.interpreter import Job, Runner
 from aide_tree.tasks.dataset import ensemble, media
 from aide_tree.tasks.dataset.answers import for_user
+from aide_tree.tasks.dataset.cells import loose
 from aide_tree.tasks.dataset.data import spelled_like
 from aide_tree.tasks.dataset.inputs import View, write_tables
 from aide_tree.tasks.dataset.jobs import attempt, started
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.side_files import TAKEN_NAMES
 from aide_tree.tasks.dataset.spelling import Habits, respell
-from aide_tree.tasks.dataset.tables import loose
 from aide_tree.tree import Journal
 
 QUESTION_FILE = "question.json"

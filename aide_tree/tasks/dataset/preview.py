@@ -6,9 +6,10 @@ from pathlib import PurePath
 import pandas as pd
 
 from aide_tree.render import clip
+from aide_tree.tasks.dataset.cells import MISSING, is_numeric, numbers
 from aide_tree.tasks.dataset.folder import Listing
 from aide_tree.tasks.dataset.spelling import dates
-from aide_tree.tasks.dataset.tables import MISSING, TEXT_SUFFIXES, is_numeric, numbers
+from aide_tree.tasks.dataset.tables import TEXT_SUFFIXES
 
 COLUMNS_ROOM, FILES_ROOM = 4500, 2000  # Characters.
 MAX_ROWS, MAX_COLUMNS = 5000, 300

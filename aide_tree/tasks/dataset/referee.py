@@ -10,7 +10,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from aide_tree.config import Config
 from aide_tree.interpreter import Job, Machine
@@ -85,8 +84,14 @@ class DatasetTask:
             config.agent.time_limit
             and SEARCH_SHARE * config.agent.time_limit * self._jobs_at_once_share(bench.machine)
         )
-        unsealed = self.rows.train.drop(columns=self.rows.train_only).drop(index=pd.Index(self.split.sealed))
-        return portfolio(unsealed, self.question, bench.machine, seconds)
+        unsealed = np.delete(self.rows.labelled, self.split.sealed)
+        return portfolio(
+            self.rows.train.drop(columns=self.rows.train_only),
+            self.question,
+            bench.machine,
+            seconds,
+            unsealed,
+        )
 
     def brief(self, room: float) -> str:
         return self.brief_for(self._bench.machine, 1, room)
@@ -258,5 +263,8 @@ class DatasetTask:
             if original.exists():
                 link.unlink(missing_ok=True)
                 link.symlink_to(original)
-            elif not link.exists():  # It came out of an archive.
-                (shutil.copytree if mirrored.is_dir() else shutil.copyfile)(mirrored, link)
+            elif not link.exists():  # It came out of an archive, or was renamed.
+                made = {
+                    path: one for path, one in self._shared.items() if path.split("/")[0] == mirrored.name
+                }
+                mirror(made, link.parent, copy=False)

@@ -11,9 +11,9 @@ import pandas as pd
 import yaml
 
 from aide_tree.errors import InputError, some
+from aide_tree.tasks.dataset.cells import MISSING, is_numeric
 from aide_tree.tasks.dataset.metrics import METRICS, TINY, Array, Formula, Metric
 from aide_tree.tasks.dataset.question import Question
-from aide_tree.tasks.dataset.tables import MISSING, is_numeric
 
 MAX_TARGETS = 500
 _MARKS = [("0", "1"), ("0.0", "1.0"), ("false", "true"), ("no", "yes"), ("n", "y")]

@@ -16,10 +16,11 @@ import pyarrow.compute as pc
 from aide_tree.errors import InputError, some
 from aide_tree.files import open_text
 from aide_tree.tasks.dataset import media
+from aide_tree.tasks.dataset.cells import MISSING, is_numeric, loose, loosely, numbers, spread
 from aide_tree.tasks.dataset.folder import Listing
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.spelling import respell
-from aide_tree.tasks.dataset.tables import MISSING, is_numeric, loose, loosely, numbers, read_table, spread
+from aide_tree.tasks.dataset.tables import read_table
 
 TAKEN_NAMES = ("train.csv", "test.csv", "sample_submission.csv")
 ENOUGH_ROWS = 20_000  # To tell whether two columns that are lined up say the same.

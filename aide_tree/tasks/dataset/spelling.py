@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from aide_tree.errors import InputError
-from aide_tree.tasks.dataset.tables import MISSING, all_match
+from aide_tree.tasks.dataset.cells import MISSING, all_match
 
 _SPACE, _MONEY, _MINUS = " \u00a0\u2009\u202f", "$€£¥₹", "\\-\u2212"
 _APOSTROPHES = "'\u2019"

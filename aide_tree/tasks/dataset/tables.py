@@ -16,18 +16,22 @@ import pyarrow.compute as pc
 from aide_tree.errors import InputError, some
 from aide_tree.files import open_text
 from aide_tree.interpreter.resources import measure
-from aide_tree.tasks.dataset.delimited import CELLS_AT_ONCE, read_parts
+from aide_tree.tasks.dataset.cells import (
+    MISSING,
+    all_match,
+    as_arrow,
+    as_table,
+    as_text,
+    bytes_of,
+)
+from aide_tree.tasks.dataset.delimited import read_parts
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".npy")
-MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>", "?", "-")
 SHARE_OF_MEMORY = 0.25  # For one table. The rest is for working on it, and for the scripts.
 CELL_BYTES = 8  # In memory, besides its text.
 JSON_GROWTH = 8  # It is parsed whole, into Python objects.
 MAX_WORKBOOK = 200_000_000  # Bytes, unpacked. That many take about a minute to read.
-_TEXT_TYPES = (pd.StringDtype("pyarrow", np.nan), pd.ArrowDtype(pa.large_string()))
-_GAPS = pa.array(MISSING, pa.large_string())
-_NUMBER = r"(?i:\s*[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)\s*)"
 _LAST_ROW = r"(?i)(?:grand )?totals?:?|```|\x1a"  # The last ends a file from an old Windows program.
 _FORMULA_ERRORS = ("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 
@@ -44,144 +48,6 @@ def read_table(path: Path) -> pd.DataFrame:
     return _only_data(table)
 
 
-def write_table(table: pd.DataFrame, path: Path, rows: np.ndarray | None = None) -> None:
-    """What `to_csv` would write, much sooner. `rows`, in ascending order, spares a copy of those rows."""
-    rows = np.arange(len(table)) if rows is None else rows
-    columns = [_arrow(cells) for _, cells in table.items()]
-    step = max(1, CELLS_AT_ONCE // len(columns))
-    with path.open("wb") as file:
-        file.write(table[:0].to_csv(index=False, lineterminator="\n").encode(errors="replace"))
-        for part in (rows[at : at + step] for at in range(0, len(rows), step)):
-            first, last = part.min(), part.max()
-            places = pa.array(part - first)
-            file.write(_lines([cells[first : last + 1].take(places).combine_chunks() for cells in columns]))
-
-
-def _lines(columns: list[Any]) -> Any:
-    quote, comma, newline, nothing = pa.array(['"', ",", "\n", ""], pa.large_string())
-    for at, cells in enumerate(columns):
-        content = _content(cells).to_pybytes()
-        if len(columns) == 1 or any(mark in content for mark in b'",\r\n'):
-            quoted = pc.binary_join_element_wise(
-                quote, pc.replace_substring(cells, '"', '""'), quote, nothing
-            )
-            needs_it = pc.match_substring_regex(cells, '[",\r\n]' + "|^$" * (len(columns) == 1))
-            columns[at] = pc.if_else(needs_it, quoted, cells)
-    columns[-1] = pc.binary_join_element_wise(columns[-1], nothing, newline)
-    return _content(pc.binary_join_element_wise(*columns, comma))
-
-
-def _arrow(column: "pd.Series[Any]") -> Any:
-    """Its cells as Arrow text, spelled as `to_csv` spells them. That is how pandas holds text already."""
-    if column.dtype in _TEXT_TYPES:
-        cells = column.array.__arrow_array__()
-        return cells.fill_null("") if cells.null_count else cells
-    if column.dtype in (np.float32, np.float64):
-        values = column.to_numpy()
-        # Arrow is many times quicker, and in this range differs only in writing 1.0 as 1.
-        usual = (values == 0) | ((abs(values) > 1e-4) & (abs(values) < 1e6))
-        cells = pa.array(values).cast(pa.string())
-        ending = pc.if_else(pc.match_substring(cells, "."), "", ".0")
-        cells = pc.binary_join_element_wise(cells, ending, "")
-        cells = pc.replace_with_mask(cells, ~usual, pa.array(column[~usual].astype(str), pa.string()))
-    else:
-        cells = pa.array(column if column.dtype.kind in "iuU" else column.astype(str))
-    cells = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
-    return cells.cast(pa.large_string()).fill_null("")
-
-
-def _content(cells: Any) -> Any:
-    """The bytes of all the cells, end to end."""
-    _, offsets, content = cells.buffers()
-    start, end = np.frombuffer(offsets, np.int64)[[cells.offset, cells.offset + len(cells)]]
-    return content[start:end]
-
-
-def as_table(rows: Any) -> pd.DataFrame:
-    """A DataFrame as it is, or anything array-like with each row flattened into x0, x1 and so on."""
-    if isinstance(rows, pd.DataFrame):
-        return rows.rename(columns=str).reset_index(drop=True)
-    array = np.asarray(rows.toarray() if hasattr(rows, "toarray") else rows)
-    if not array.ndim or not array.size:
-        raise InputError("Expected an array or a DataFrame with at least one row.")
-    return pd.DataFrame(array.reshape(len(array), -1)).add_prefix("x")
-
-
-def as_text(frame: pd.DataFrame) -> pd.DataFrame:
-    """The cells that saving it as CSV and reading it back would give."""
-    columns = [_arrow(cells) for _, cells in frame.items()]
-    return pa.table(columns, list(map(str, frame.columns))).to_pandas()  # type: ignore[no-any-return]
-
-
-def typed(texts: Iterable[str]) -> np.ndarray:
-    """Numbers or truth values if every text is plainly one, which 007 is not."""
-    texts = list(texts)
-    if texts and set(texts) <= {"True", "False"}:
-        return np.array([text == "True" for text in texts])
-    if all(re.fullmatch(r"-?(?:0|[1-9]\d{0,17})(?:\.\d+)?", text) for text in texts):
-        return np.asarray(pd.to_numeric(texts))
-    return np.array(texts, dtype=object)
-
-
-def numbers(column: "pd.Series[str]") -> "pd.Series[float]":
-    """NaN where a cell is not a number."""
-    cells = _arrow(column)
-    try:
-        cells[:1000].cast(pa.float64())  # Failing is slow, so fail on a few.
-        values = cells.cast(pa.float64())
-    except pa.ArrowInvalid:
-        cells = pc.if_else(pc.match_substring_regex(cells, f"^{_NUMBER}$"), cells, None)
-        values = pc.ascii_trim_whitespace(cells).cast(pa.float64())
-    return pd.Series(values.to_numpy(), column.index, name=column.name)
-
-
-def loosely(text: str) -> str:
-    """One spelling for all the ways to write the same number or truth value."""
-    if whole := re.fullmatch(r"(-?)0*(\d+)(?:\.0*)?", text):  # As a float, a long id would lose digits.
-        return whole[1] + whole[2]
-    try:
-        return repr(float(text)).removesuffix(".0")
-    except ValueError:
-        return {"true": "1", "false": "0"}.get(text.strip().lower(), text.strip())
-
-
-def loose(column: "pd.Series[str]") -> "pd.Series[str]":
-    """`loosely` for each cell. Only unusual spellings go through Python."""
-    cells = column.astype(str).reset_index(drop=True)
-    is_word = r"(?:[!-~][ -~]*)?[b-dghjkmo-qv-xzB-DGHJKMO-QV-XZ/:@#](?:[ -~]*[!-~])?"  # No number has these.
-    rest = cells[~cells.str.fullmatch(rf"(?:-?(?:0|[1-9][0-9]*)|{is_word})")]
-    if len(rest):
-        values = numbers(rest)
-        usual = values.abs().between(1e-4, 1e9)  # There Arrow spells a number as Python does.
-        spelled = pa.array(values[usual]).cast(pa.large_string()).to_pandas().set_axis(rest.index[usual])
-        codes, others = pd.factorize(rest[~usual])
-        unusual = pd.Series([loosely(text) for text in others], dtype=str).take(codes)
-        cells = pd.concat(
-            [cells.drop(rest.index), spelled, unusual.set_axis(rest.index[~usual])]
-        ).sort_index()
-    return pd.Series(cells.array, column.index, name=column.name)
-
-
-def is_numeric(column: "pd.Series[str]") -> bool:
-    return all_match(column, _NUMBER)
-
-
-def all_match(column: "pd.Series[str]", pattern: str) -> bool:
-    """Whether some cell is not missing, and all such match. The pattern is RE2's: no lookarounds."""
-    cells, found = _arrow(column), False
-    for part in filter(len, (cells[:1000], cells[1000:])):  # Most columns fail early.
-        matches = pc.match_substring_regex(part, f"^(?:{pattern})$")
-        if not (pc.all(matches).as_py() or pc.all(pc.or_(matches, pc.is_in(part, _GAPS))).as_py()):
-            return False
-        found = found or not pc.all(pc.is_in(part, _GAPS)).as_py()
-    return found
-
-
-def spread(count: int, most: int) -> np.ndarray:
-    """Row numbers in ascending order: all of them, or always the same `most` at random."""
-    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
-
-
 def _require_room(path: Path, size: float) -> None:
     if size > (limit := measure().memory * SHARE_OF_MEMORY):
         raise InputError(
@@ -192,7 +58,7 @@ def _require_room(path: Path, size: float) -> None:
 
 def _size_like(first: pd.DataFrame, rows: int) -> float:
     """The bytes that so many rows would take in memory."""
-    return sum(_arrow(cells).nbytes for _, cells in first.items()) * rows / max(len(first), 1)
+    return sum(as_arrow(cells).nbytes for _, cells in first.items()) * rows / max(len(first), 1)
 
 
 def _from_text(path: Path) -> Iterator[pd.DataFrame]:
@@ -283,7 +149,7 @@ def _gathered(parts: Iterable[pd.DataFrame], name: str) -> pd.DataFrame:
     pieces: dict[int, list[Any]] = {}
     for part in parts:
         titles = [str(title).strip() for title in part.columns]
-        trimmed = [_trimmed(_arrow(cells)) for _, cells in part.items()]
+        trimmed = [_trimmed(as_arrow(cells)) for _, cells in part.items()]
         filled = np.zeros(len(part), bool)
         for cells in trimmed:
             filled |= filled.all() or pc.binary_length(cells).to_numpy() > 0
@@ -297,7 +163,7 @@ def _gathered(parts: Iterable[pd.DataFrame], name: str) -> pd.DataFrame:
             raise InputError(f"{name} has two columns named {some([title])}. Rename one.")
         cells = pa.concat_arrays(pieces.pop(at))  # Rows are picked far sooner from one piece.
         pa.default_memory_pool().release_unused()
-        if title or len(_content(cells)):
+        if title or len(bytes_of(cells)):
             columns[title or f"Unnamed: {at}"] = pd.array(cells, dtype="str")
     return pd.DataFrame(columns, copy=False)
 

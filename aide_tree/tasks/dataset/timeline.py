@@ -8,11 +8,11 @@ import pandas as pd
 
 from aide_tree.errors import InputError
 from aide_tree.tasks.dataset import words
+from aide_tree.tasks.dataset.cells import is_numeric, numbers
 from aide_tree.tasks.dataset.data import Data
 from aide_tree.tasks.dataset.metrics import Array
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.spelling import dates
-from aide_tree.tasks.dataset.tables import is_numeric, numbers
 
 USUAL_HORIZON = 12
 MIN_SERIES_LENGTH = 8

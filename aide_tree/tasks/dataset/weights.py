@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from aide_tree.errors import InputError
+from aide_tree.tasks.dataset.cells import numbers
 from aide_tree.tasks.dataset.metrics import Array, Metric
-from aide_tree.tasks.dataset.tables import numbers
 
 # scikit-learn's function for each metric that can be weighted.
 _FUNCTIONS = {

@@ -13,13 +13,13 @@ from aide_tree.config import TaskConfig
 from aide_tree.errors import InputError
 from aide_tree.render import clip, render
 from aide_tree.tasks.dataset import preview, written
+from aide_tree.tasks.dataset.cells import typed
 from aide_tree.tasks.dataset.data import Data
 from aide_tree.tasks.dataset.infer import infer
 from aide_tree.tasks.dataset.inputs import Rows
 from aide_tree.tasks.dataset.metrics import METRICS, Array, Metric
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.splits import Split
-from aide_tree.tasks.dataset.tables import typed
 from aide_tree.tasks.dataset.wish import Wish
 from aide_tree.tasks.dataset.written import NoLabelTable, Program, Workshop
 from aide_tree.tree import Score
