@@ -216,7 +216,7 @@ class OpenCode:
         cost = info["cost"] or (listed_cost(self._name, counts) if read else None)
         truncated, refused = info.get("finish") == "length", info.get("finish") == "content-filter"
         text = "" if refused else text.encode(errors="replace").decode()
-        return Reply(text, Usage(1, read, cache["read"], written, cost), truncated, refused)
+        return Reply(text, Usage(1, read, cache["read"], written, cost), truncated, refused, final=truncated)
 
 
 def _clone_project(folder: Path) -> None:

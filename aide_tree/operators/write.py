@@ -46,6 +46,8 @@ class Write:
                 plan, code = read_program(reply.text, files.get(main))
             except UnreadableReply as unreadable:
                 problem = str(unreadable)
+                if reply.final:
+                    return Proposal(reply.text[:2000], {}, problem)
             else:
                 proposal = Proposal(plan, {**files, main: code})
                 self._plans[move.id] = memory.gist(proposal)

@@ -51,6 +51,7 @@ class Reply:
     truncated: bool = False
     refused: bool = False
     session: str = ""  # Where a back end that keeps conversations can find this one's end.
+    final: bool = False  # Then the model is not asked again, even if the reply is of no use.
 
 
 @dataclass(frozen=True)

@@ -273,7 +273,8 @@ def search_through(variables, monkeypatch, steps):
 
 
 def test_a_whole_search(serve, running, monkeypatch):
-    _, seen = serve(reply(script("500 * test['size']")), reply(script()))
+    _, seen = serve(Truncated("import pan"), reply(script()))
     journal = search_through(running[1], monkeypatch, steps=2)
-    assert [node.status for node in nodes(journal)] == ["ok", "ok"]
+    assert [node.status for node in nodes(journal)] == ["buggy", "ok"]
+    assert "cut off" in nodes(journal)[0].error and len(seen) == 2
     assert journal.usage.cost == pytest.approx(len(seen) * 0.00328)

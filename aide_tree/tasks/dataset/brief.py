@@ -1,8 +1,5 @@
 """What every request for a script says about a table task."""
 
-from collections import Counter
-from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -33,21 +30,13 @@ def about_data(rows: Rows, known: Array, shared: Listing, share: float, room: fl
         "train_only": rows.train_only,
         "columns": preview.describe_columns(sample, first, room),
         "files": preview.describe_files(shared, room),
-        "pictures": _pictures(shared),
+        "pictures": preview.describe_pictures(
+            path for name, path in shared.items() if name.startswith(f"{FOLDER}/")
+        ),
         "periods": _first_periods(rows),
         # Told only the timeout, models write stacks that take fifty times longer than they need.
         "aim": max(5, reading),
     }
-
-
-def _pictures(shared: Listing) -> str:
-    kinds: Counter[str] = Counter()
-    for name in islice((name for name in shared if name.startswith(f"{FOLDER}/")), 30):
-        from PIL import Image
-
-        with suppress(OSError, Image.DecompressionBombError), Image.open(shared[name]) as picture:
-            kinds[f"{picture.width}x{picture.height} in mode {picture.mode}"] += 1
-    return ", ".join(kind for kind, _ in kinds.most_common(3)) + " and others" * (len(kinds) > 3)
 
 
 def _first_periods(rows: Rows) -> list[str]:

@@ -19,6 +19,7 @@ from aide_tree.tasks.dataset import written
 from aide_tree.tasks.dataset.folder import Listing
 from aide_tree.tasks.dataset.inputs import mirror
 from aide_tree.tasks.dataset.metrics import Array
+from aide_tree.tasks.dataset.preview import describe_pictures
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.splits import split
 from aide_tree.tasks.dataset.written import Failure, Program, Workshop
@@ -91,6 +92,9 @@ class Items:
     def line(self, at: int, with_answer: bool) -> Fields:
         item = self.all[at]
         return {"id": int(at), **item.input, **(item.answer if with_answer and item.answer else {})}
+
+    def pictures(self, field: str, ids: Array) -> str:
+        return describe_pictures(self._store / self.line(at, True)[field] for at in ids)
 
     def write_view(self, folder: Path, train: Array, asked: Array, copy: bool) -> Path:
         """An `input/` folder, with no file but those that its two lists name."""
@@ -187,4 +191,6 @@ def _glimpse(path: Path) -> str:
             return f", in outline: {json.dumps(first_of_each(json.loads(path.read_bytes())))[:1500]}"
     with path.open("rb") as file:
         start = file.read(400)
+    if picture := describe_pictures([path]):
+        return f", a picture of {picture}"
     return "" if b"\0" in start else f", which starts {start.decode(errors='replace')!r}"

@@ -98,6 +98,7 @@ class ItemsTask:
             answers=items.answers,
             file_fields=items.file_fields,
             suffixes={field: PurePosixPath(examples[0][field]).suffix for field in items.file_fields},
+            pictures={field: items.pictures(field, train) for field in items.file_fields},
             fields=items.program.states("FIELDS", str).strip(),
             code=items.program.without("items", "FIELDS"),
             examples=[json.dumps(line, ensure_ascii=False) for line in examples],

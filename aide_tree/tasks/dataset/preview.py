@@ -1,7 +1,10 @@
 """What a model is told about the data, in bounded size."""
 
-from collections import defaultdict
-from pathlib import PurePath
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path, PurePath
 
 import pandas as pd
 
@@ -34,7 +37,7 @@ def describe_columns(table: pd.DataFrame, first: list[str], room: float) -> str:
     return "\n".join(lines)
 
 
-def describe_files(listing: Listing, room: float, start: int = 240) -> str:
+def describe_files(listing: Listing, room: float) -> str:
     """Files of one kind in one folder share a line."""
     kinds = defaultdict(list)
     for name in listing:
@@ -44,9 +47,20 @@ def describe_files(listing: Listing, room: float, start: int = 240) -> str:
         line = f"./input/{names[0]}" + (f" and {len(names) - 1:,} more like it" if names[1:] else "")
         if names[0].lower().endswith((*TEXT_SUFFIXES, ".md")):
             with listing[names[0]].open(errors="replace") as file:
-                line += f", which starts {file.read(start)!r}"
+                line += f", which starts {file.read(240)!r}"
         lines.append(line)
     return clip("\n".join(lines), int(FILES_ROOM * room))
+
+
+def describe_pictures(paths: Iterable[Path]) -> str:
+    """The usual sizes and modes of the first few, or "" if they are not pictures."""
+    kinds: Counter[str] = Counter()
+    for path in islice(paths, 30):
+        from PIL import Image
+
+        with suppress(OSError, Image.DecompressionBombError), Image.open(path) as picture:
+            kinds[f"{picture.width}x{picture.height} in PIL's mode {picture.mode}"] += 1
+    return ", ".join(kind for kind, _ in kinds.most_common(3)) + " and others" * (len(kinds) > 3)
 
 
 def _describe(column: "pd.Series[str]", examples: int) -> str:

@@ -123,6 +123,8 @@ class Workshop:
                 return await check(program)
             except (Failure, UnreadableReply) as failure:
                 problem, detail = str(failure), getattr(failure, "detail", "")
+            if reply.final and not frozen:
+                raise InputError(f"The model wrote no scorer. {problem} {advice}")
             question = render(
                 "prompts/mend_scorer.md", prompt=prompt, code=code, problem=problem, detail=detail
             )

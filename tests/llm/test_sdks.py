@@ -1,4 +1,4 @@
-"""One contract, kept by every back end, checked through the real SDKs."""
+"""What the back ends over an SDK promise beyond the contract that all keep."""
 
 import asyncio
 import json
@@ -10,7 +10,7 @@ from dataclasses import replace
 from email.utils import formatdate
 
 import pytest
-from model_server import KEYS, Failure, HangUp, ModelServer, Raw, Refusal, Truncated, in_turn
+from model_server import KEYS, Failure, HangUp, ModelServer, Raw, Refusal, in_turn
 
 from aide_tree.llm import ModelError, PromptTooLong, Request, failures
 from aide_tree.llm.names import ModelName
@@ -98,11 +98,6 @@ def test_reply_and_usage(serve, api):
 
 def test_unknown_price_is_none(serve):
     assert ask(serve("ok", name="house-model")[0]).usage.cost is None
-
-
-def test_truncation(serve):
-    reply = ask(serve(Truncated("import pan"))[0])
-    assert (reply.text, reply.truncated) == ("import pan", True)
 
 
 @pytest.mark.parametrize("answer", [None, "", Refusal()])
