@@ -15,6 +15,7 @@ from aide_tree.experiment import folders, replay
 from aide_tree.experiment.blocking import block_on
 from aide_tree.experiment.conduct import conduct
 from aide_tree.experiment.parts import Parts
+from aide_tree.experiment.shown import Shown
 from aide_tree.experiment.solution import NoSolution, Solution
 from aide_tree.interpreter import Runner
 from aide_tree.llm import Backend
@@ -27,7 +28,7 @@ StrPath = str | os.PathLike[str]
 _FIXED_AT_START = ("eval", "exp_name", "log_dir")
 
 
-class Experiment:
+class Experiment(Shown):
     """A search for the best solution to one task.
 
     Any key of the command line can be given, nested as in `agent={"steps": 5}` or dotted as in
@@ -112,6 +113,15 @@ class Experiment:
                 if journal.config == asdict(config):
                     self._settings = {}  # The journal has them now, with paths that hold from any folder.
         return self._solution(journal)
+
+    def __repr__(self) -> str:
+        if self.journal is None:
+            return f"<Experiment {self._settings.get('goal', '')!r}, not yet run>"
+        goal, nodes = self.journal.task.goal[:80], len(self.journal.tree.nodes)
+        return f"<Experiment {goal!r}, {nodes} nodes in {self.folder}>"
+
+    def _shown(self) -> Journal | None:
+        return self.journal
 
     def _config(self, journal: Journal, steps: int | None) -> configuration.Config:
         source = replay.source_of(self._settings.get("agent.code.model"))

@@ -10,6 +10,7 @@ from aide_tree.errors import InputError
 from aide_tree.experiment import folders
 from aide_tree.experiment.blocking import block_on
 from aide_tree.experiment.parts import Parts
+from aide_tree.experiment.shown import Shown
 from aide_tree.tree import Journal
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ class NoSolution(RuntimeError):
 
 
 @dataclass(frozen=True)
-class Solution:
+class Solution(Shown):
     code: str = field(repr=False)  # The best single script,
     valid_metric: float  # and its score.
     ensemble_metric: float | None  # None unless an ensemble beat that script.
@@ -41,6 +42,9 @@ class Solution:
         return answers.assign(
             **{name: typed(answers[name]) for name in answers.select_dtypes(exclude="number").columns}
         )
+
+    def _shown(self) -> Journal:
+        return Journal.read(self.folder)
 
 
 def predict(run: Path, rows: "pd.DataFrame", as_saved: bool) -> "pd.DataFrame":

@@ -32,6 +32,7 @@ class _Worker:
     keeper: Line | None = None
     modules: frozenset[str] = frozenset()  # The heavy ones that its keeper has.
     gpu: gpus.Gpu | None = None  # That of its present job.
+    doing: tuple[str, float] | None = None
 
     async def dismiss_keeper(self) -> None:
         keeper, self.keeper = self.keeper, None
@@ -81,6 +82,10 @@ class LocalRunner:
     @property
     def idle(self) -> int:
         return len(self._workers) - len(self._jobs)
+
+    @property
+    def doing(self) -> list[tuple[str, float] | None]:
+        return [worker.doing for worker in self._workers]
 
     async def close(self) -> None:
         self._closed = True
@@ -138,6 +143,7 @@ class LocalRunner:
 
     async def _run(self, job: Job) -> Outcome:
         async with self._worker(job.priority, gpus.wanted_by(job.files)) as worker:
+            worker.doing = job.label, time.monotonic()
             device = {"CUDA_VISIBLE_DEVICES": worker.gpu.id} if worker.gpu else {}
             order = Order(
                 folder=str(self._workspace / f"job-{secrets.token_hex(4)}"),
@@ -199,6 +205,7 @@ class LocalRunner:
             yield await turn
         finally:
             if not turn.cancelled():
+                turn.result().doing = None
                 self._devices.give_back(turn.result().gpu, wants_gpu)
                 self._free.append(turn.result())
                 self._hand_out()

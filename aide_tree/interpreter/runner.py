@@ -1,6 +1,6 @@
 """What it means to run untrusted code, wherever it runs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -18,6 +18,7 @@ class Job:
     results: Path | None = None
     seed: int = 0
     priority: float = 0  # Of the waiting jobs the lowest starts first, then the earliest.
+    label: str = ""  # What a display calls it, such as "node 7, fold 2 of 5".
 
 
 @dataclass(frozen=True)
@@ -51,5 +52,9 @@ class Runner(Protocol):
     @property
     def idle(self) -> int:
         """Workers minus the jobs that are running or waiting; negative when there is a queue."""
+
+    @property
+    def doing(self) -> Sequence[tuple[str, float] | None]:
+        """For each worker, its job's label and `time.monotonic()` at its start. Any thread may read it."""
 
     async def close(self) -> None: ...

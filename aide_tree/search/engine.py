@@ -127,6 +127,7 @@ class Search:
             return  # The move stays pending, for a resume.
         finally:
             self._proposing.discard(move.id)
+        self._on_change()  # The model has answered, and been paid.
         twin = None
         if proposal.error:
             evaluation = Evaluation("buggy", error=proposal.error)

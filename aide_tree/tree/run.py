@@ -17,6 +17,7 @@ class TaskInfo:
     notes: Sequence[str] = ()  # What was inferred or withheld, a sentence each.
     baseline: dict[str, float] = field(default_factory=dict)  # What doing nothing clever scores, by name.
     fingerprint: str = ""  # Equal only for tasks whose scores can be compared.
+    perfect: float | None = None  # The score that nothing can beat, if that is known.
 
 
 @dataclass(frozen=True)

@@ -21,18 +21,18 @@ def summary(journal: Journal) -> dict[str, Any]:
         "unverified": task.unverified or None,
         "best": best and best.id,
         "valid_metric": best and best.value,
-        "valid_interval": interval(best.score if best else None),
+        "valid_interval": interval(best.score if best else None, task.perfect),
         "ensemble_metric": ensemble and ensemble.score.value,
-        "ensemble_interval": interval(ensemble.score if ensemble else None),
+        "ensemble_interval": interval(ensemble.score if ensemble else None, task.perfect),
         "ensemble_weights": ensemble and dict(ensemble.weights),
         "sealed_metric": result.sealed and result.sealed.value,
-        "sealed_interval": interval(result.sealed),
+        "sealed_interval": interval(result.sealed, task.perfect),
         "stop_reason": stop and stop.reason,
         "stop_detail": stop and stop.detail,
         "notes": [*task.notes, *result.notes],
         "usage": asdict(journal.usage),
         "seconds": journal.seconds,
-        "nodes": [_node(node) for node in in_order(journal.tree)],
+        "nodes": [_node(node, task.perfect) for node in in_order(journal.tree)],
     }
 
 
@@ -45,16 +45,18 @@ def result_of(journal: Journal) -> Result:
     return journal.ending.result if journal.ending else Result()
 
 
-def interval(score: Score | None) -> list[float] | None:
+def interval(score: Score | None, perfect: float | None = None) -> list[float] | None:
     if score is None or not (
         margin := score.margin
     ):  # With no spread at all, as with no errors, it is unknown.
         return None
     ends = [score.value - margin, score.value + margin]
+    if perfect is not None:
+        ends = [min(end, perfect) if score.value <= perfect else max(end, perfect) for end in ends]
     return ends if all(map(math.isfinite, ends)) else None
 
 
-def _node(node: Node) -> dict[str, Any]:
+def _node(node: Node, perfect: float | None) -> dict[str, Any]:
     return {
         "id": node.id,
         "parents": list(node.parents),
@@ -62,7 +64,7 @@ def _node(node: Node) -> dict[str, Any]:
         "by_model": node.by_model,
         "status": node.status,
         "score": node.value,
-        "interval": interval(node.score),
+        "interval": interval(node.score, perfect),
         "gain": node.gain and {**asdict(node.gain), "beyond_noise": node.gain.beyond_noise},
         "same_as": node.same_as,
         "plan": node.plan,

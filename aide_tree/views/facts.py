@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from aide_tree.tree import Gain, Journal, Move, Node, Score, TaskInfo, Tree, Usage
 from aide_tree.views.data import interval, result_of
-from aide_tree.views.text import count, duration, line, number
+from aide_tree.views.text import count, dollars, duration, line, number
 
 _STOPS = {
     "steps": "All steps were taken.",
@@ -76,7 +76,7 @@ def about_effort(journal: Journal) -> list[Fact]:
 
 
 def scored(label: str, score: Score, task: TaskInfo, whose: str = "") -> Fact:
-    ends = interval(score)
+    ends = interval(score, task.perfect)
     details = [whose, f"95% interval {number(ends[0])} to {number(ends[1])}" if ends else ""]
     return Fact(label, marked(score.value, task), ", ".join(filter(None, details)))
 
@@ -92,11 +92,12 @@ def gained(gain: Gain) -> Fact:
     return Fact("Gain", f"{abs(gain.amount):.3g} {'better' if gain.amount > 0 else 'worse'}", noise)
 
 
-def spent(usage: Usage) -> Fact:
-    if usage.cost is None:
-        cost = "price unknown"
-    else:
-        cost = f"${usage.cost:.4f}" if 0 < usage.cost < 0.1 else f"${usage.cost:,.2f}"
+def spent(usage: Usage, limit: float | None = None) -> Fact:
+    cost = (
+        "price unknown"
+        if usage.cost is None
+        else dollars(usage.cost) + (f" of {dollars(limit)}" if limit else "")
+    )
     tokens = count(usage.input_tokens + usage.output_tokens, "token")
     return Fact("Model", cost, f"{tokens} in {count(usage.calls, 'call')}")
 
@@ -132,6 +133,17 @@ def members(journal: Journal) -> list[tuple[str, float]]:
 def common_errors(tree: Tree, limit: int) -> list[tuple[str, int]]:
     errors = Counter(node.error for node in tree.nodes.values() if node.status == "buggy" and node.error)
     return [(line(error), times) for error, times in errors.most_common(limit)]
+
+
+def trust(journal: Journal) -> str:
+    """How far to believe the result, in a sentence."""
+    tried = len(journal.tree.ranked)
+    if journal.task.unverified or not tried:
+        return ""
+    picked = f"The best of {tried:,} scores leans optimistic. " if tried > 1 else ""
+    if result_of(journal).sealed:
+        return f"{picked}Quote the sealed rows, which played no part in the search."
+    return f"{picked}No data was kept apart from the search."
 
 
 def files(journal: Journal) -> dict[str, str]:

@@ -1,7 +1,9 @@
 """A run while it goes: a live display on a terminal, and a line for each node anywhere else."""
 
 import logging
+import time
 from collections import Counter
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple, Self
 
@@ -17,7 +19,7 @@ from aide_tree.views.terminal import print_task, print_tree
 from aide_tree.views.text import duration, line
 
 _BAR_WIDTH = 24
-_MOST_ROWS = 20
+_MOST_ROWS, _WORKER_ROWS = 23, 4
 
 
 class _Frame(NamedTuple):
@@ -27,14 +29,28 @@ class _Frame(NamedTuple):
     rows: list[Text]
 
 
+class _Limits(NamedTuple):
+    steps: int | None
+    seconds: float | None  # On the journal's clock.
+    dollars: float | None
+
+
 class Progress:
     """Enter it after `journal.start`, and call `update` from the same thread after each event.
 
-    A step is a model-written node if `by_model`, else any node. `time_limit` is on the journal's clock.
+    A step is a model-written node if `by_model`, else any node. `doing` gives `Runner.doing`.
     """
 
-    def __init__(self, journal: Journal, steps: int | None, time_limit: float | None, by_model: bool) -> None:
-        self._journal, self._steps, self._time_limit, self._by_model = journal, steps, time_limit, by_model
+    def __init__(
+        self,
+        journal: Journal,
+        steps: int | None,
+        time_limit: float | None,
+        by_model: bool,
+        doing: Callable[[], Sequence[tuple[str, float] | None]] = tuple,
+    ) -> None:
+        self._journal, self._by_model, self._doing = journal, by_model, doing
+        self._limits = _Limits(steps, time_limit, journal.config.get("agent", {}).get("cost_limit"))
         self._console = open_console()
         self._warnings = _Warnings(self._console)
         self._statuses: Counter[str] = Counter()
@@ -59,7 +75,7 @@ class Progress:
         finally:
             self._live.stop()
         if self._console.is_interactive:
-            print_tree(self._console, self._journal.tree, _MOST_ROWS)
+            print_tree(self._console, self._journal.tree, 20)
 
     def update(self) -> None:
         nodes = self._journal.tree.nodes
@@ -76,7 +92,7 @@ class Progress:
         self._taken += node.by_model or not self._by_model
 
     def _position(self, taken: int) -> str:
-        return f"{taken}" if self._steps is None else f"{taken}/{self._steps}"
+        return f"{taken}" if self._limits.steps is None else f"{taken}/{self._limits.steps}"
 
     def _line(self, node: Node) -> str:
         task = self._journal.task
@@ -94,27 +110,47 @@ class Progress:
         if tree.nodes:
             status.append(_row("Nodes", facts.tally(self._statuses)))
         if journal.usage.calls:
-            status.append(_row("Model", facts.spent(journal.usage).text))
-        if tree.pending and journal.ending is None:
-            moves = ", ".join(f"{move.id} {facts.origin(move)}" for move in islice(tree.pending.values(), 12))
-            status.append(_row(f"In flight {len(tree.pending)}", moves, "cyan"))
+            status.append(_row("Spent", facts.spent(journal.usage, self._limits.dollars).text))
+        waiting = [move for move in tree.pending.values() if move.by_model and move.id not in journal.replies]
+        if waiting and journal.ending is None:
+            moves = ", ".join(f"{move.id} ({facts.origin(move)})" for move in waiting[:12])
+            status.append(_row("Model", f"writing node{'s' * (len(waiting) > 1)} {moves}", "cyan"))
         # The bar, a blank row and the cursor take three rows.
-        room = min(self._console.height, _MOST_ROWS) - len(status) - 3
+        room = min(self._console.height, _MOST_ROWS) - len(status) - min(len(self._doing()), _WORKER_ROWS) - 3
         branches = outline(tree, max(room, 0))
         return [*branches, Text(), *status] if branches else status
 
     def _draw(self) -> Text:
-        """Runs in the refresh thread, so it reads the frame and the clock but never the tree."""
-        frame, now = self._frame, self._journal.clock()
-        limits = ((frame.steps, self._steps), (now, self._time_limit))
-        share = max((min(used / limit, 1) for used, limit in limits if limit), default=0)
-        filled = round(share * _BAR_WIDTH)
-        clock = duration(now) + (f" of {duration(self._time_limit)}" if self._time_limit else "")
+        """Runs in the refresh thread, so it reads the frame, the workers and the clock but never the tree."""
+        frame, now, limits = self._frame, self._journal.clock(), self._limits
+        used = zip((frame.steps, now, self._journal.spent), limits, strict=True)
+        share = max((min(amount / limit, 1) for amount, limit in used if limit), default=0)
+        filled, clock = round(share * _BAR_WIDTH), duration(now)
+        if limits.seconds and share == min(now / limits.seconds, 1):
+            clock += f", {duration(max(limits.seconds - now, 0))} left"
+        elif 0.1 <= share < 1:
+            clock += f", about {duration(round(now * (1 - share) / share))} left"
         bar = _row("Steps", self._position(frame.steps))
         bar.append_tokens(
             [("  " + "━" * filled, "green"), ("─" * (_BAR_WIDTH - filled), "dim"), (f"  {clock}", None)]
         )
-        return Text("\n", no_wrap=True, overflow="ellipsis").join([*frame.rows, bar])
+        return Text("\n", no_wrap=True, overflow="ellipsis").join(
+            [*frame.rows, *_workers(self._doing()), bar]
+        )
+
+
+def _workers(doing: Sequence[tuple[str, float] | None]) -> list[Text]:
+    def work(job: tuple[str, float]) -> str:
+        return f"{job[0] or 'a job'} ({duration(time.monotonic() - job[1])})"
+
+    if len(doing) <= _WORKER_ROWS:
+        return [
+            _row(f"Worker {at}", work(job) if job else "idle", "cyan" if job else "dim")
+            for at, job in enumerate(doing, 1)
+        ]
+    busy = sorted(filter(None, doing), key=lambda job: job[1])
+    longest = [_row("", work(job), "cyan") for job in busy[: _WORKER_ROWS - 1]]
+    return [_row("Workers", f"{len(busy)} of {len(doing)} busy{', the longest on:' * bool(busy)}"), *longest]
 
 
 def _row(label: str, value: str, style: str = "") -> Text:

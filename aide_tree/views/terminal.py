@@ -47,6 +47,7 @@ def print_ending(journal: Journal) -> None:
     print_facts(console, [Fact("Stopped" if journal.ending else "State", facts.why_stopped(journal))])
     print_facts(console, facts.about_result(journal), "bold green" if best else "red")
     _print_doubt(console, journal.task)
+    print_facts(console, [Fact("Trust", trust)] if (trust := facts.trust(journal)) else [])
     rest = (
         [Fact("Winner", f"node {best.id}, {facts.origin(best)}: {line(best.plan, 160)}".rstrip(": "))]
         if best

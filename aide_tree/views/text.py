@@ -21,6 +21,10 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 9_999 < abs(value) < 1e9 else f"{value:#.5g}"
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+
+
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 

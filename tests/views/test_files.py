@@ -117,3 +117,11 @@ def test_text_adds_no_markup_to_the_report_and_no_rows_to_the_table(nasty_run):
     assert "**b** _i_ `c` [l](http://example.invalid) a|b" in text
     assert "\x1b" not in markdown
     assert [row["id"] for row in rows(nasty_run)] == ["1", "2", "3"]
+
+
+def test_an_interval_stops_at_a_perfect_score_and_needs_some_spread(new_run):
+    run = new_run(maximize=True, perfect=1.0)
+    run.add(0.99, score=Score(0.99, [1, 1, 0.97]))
+    run.add(1.0, score=Score(1.0, [1, 1, 1]))
+    near, perfect = (node["interval"] for node in summary(run.journal)["nodes"])
+    assert (near[0] < 0.99, near[1], perfect) == (True, 1, None)

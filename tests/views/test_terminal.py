@@ -121,9 +121,12 @@ def test_a_pipe_gets_one_plain_line_for_each_new_node(new_run, capsys, monkeypat
     assert warning == "Retrying in 3 s" and "\x1b" not in head + out
 
 
-def test_the_live_display_fits_80x24_with_hundreds_of_nodes(new_run, terminal):
+@pytest.mark.parametrize(("workers", "shown"), [(2, "Worker 2     idle"), (64, "63 of 64 busy")])
+def test_the_live_display_fits_80x24_with_hundreds_of_nodes(new_run, terminal, workers, shown):
     run = new_run().grow(400)
-    with terminal() as received, Progress(run.journal, 1000, 3600, True) as progress:
+    run.journal.config = {"agent": {"cost_limit": 20}}
+    doing = [("node 7, run 2 of 5", time.monotonic() - 70)] * (workers - 1) + [None]
+    with terminal() as received, Progress(run.journal, 1000, 3600, True, lambda: doing) as progress:
         for _ in range(100):
             run.grow(1)
             progress.update()
@@ -133,11 +136,12 @@ def test_the_live_display_fits_80x24_with_hundreds_of_nodes(new_run, terminal):
         logging.getLogger("aide").warning("Retrying [soon]")
     frame = visible(received.split(b"\x1b[?25h")[0].rpartition(b"\x1b[2K")[2])
     assert len(frame.splitlines()) < 24 and max(map(len, frame.splitlines())) <= 80
-    for part in (f"★ {run.journal.tree.best.id} ", "500/1000", "In flight 30", "$6.25", "of 1h 00m"):
+    for part in (f"★ {run.journal.tree.best.id} ", "500/1000", "$6.25 of $20.00", " left", shown):
         assert part in frame
+    assert "writing nodes 501 (improve of 1), 502" in frame and "node 7, run 2 of 5 (1m " in frame
     assert "Retrying [soon]\n" in visible(received)
     left_behind = visible(received.split(b"\x1b[?25h")[1])  # After the cursor is shown again.
-    assert "20 of 500 nodes" in left_behind and "In flight" not in left_behind
+    assert "20 of 500 nodes" in left_behind and "writing" not in left_behind
 
 
 def test_the_clock_ticks_between_updates(new_run, terminal):

@@ -82,6 +82,7 @@ def assemble(
         goal=wish.goal or wish.description,
         metric=metric.name,
         maximize=metric.maximize,
+        perfect=None if scorer or function else float(metric.maximize),
         validation=folds.description,
         unverified="" if config.exec.sandbox else NO_SANDBOX,
         notes=[conclusion, *notes],

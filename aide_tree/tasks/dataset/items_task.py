@@ -163,7 +163,8 @@ class ItemsTask:
         self, files: Files, view: Path, results: Path, timeout: float, priority: int = 0
     ) -> Outcome:
         job = Job(files, timeout, {"input": view}, results, self._config.seed)
-        return await self._bench.runner.run(dataclasses.replace(job, priority=priority))
+        label = f"node {priority}" if priority else "final fit"
+        return await self._bench.runner.run(dataclasses.replace(job, priority=priority, label=label))
 
     def _read(self, working: Path, ids: Array) -> dict[int, Fields]:
         """The predictions by id, with their files' paths as the scorer will find them."""

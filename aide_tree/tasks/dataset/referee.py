@@ -120,7 +120,9 @@ class DatasetTask:
         has_best = bench.tree.best is not None
         job = self._job(files, self._fair_seconds(bench.machine) if has_best else self._config.exec.timeout)
         job = dataclasses.replace(
-            job, priority=int(move.id) + FILLER_PRIORITY * (has_best and not move.by_model)
+            job,
+            label=f"node {move.id}, trial",
+            priority=int(move.id) + FILLER_PRIORITY * (has_best and not move.by_model),
         )
         if move.by_model and self._is_expensive(move):
             trial = await attempt(bench.runner, job, self._small_view, self.question, results / "trial")
@@ -130,7 +132,13 @@ class DatasetTask:
 
         done: list[Attempt] = []
         runs = (
-            attempt(bench.runner, job, view, self.question, results / str(number))
+            attempt(
+                bench.runner,
+                dataclasses.replace(job, label=f"node {move.id}, run {number + 1} of {len(self._views)}"),
+                view,
+                self.question,
+                results / str(number),
+            )
             for number, view in enumerate(self._views)
         )
         async with started(runs) as folds:
@@ -156,7 +164,9 @@ class DatasetTask:
 
     async def finish(self, seconds: float) -> Result:
         async def refit(node: Node, results: Path) -> Attempt:
-            job = self._job(node.files, self._config.exec.timeout)
+            job = dataclasses.replace(
+                self._job(node.files, self._config.exec.timeout), label=f"node {node.id}, final fit"
+            )
             return await attempt(self._bench.runner, job, self._whole, self.question, results)
 
         async def score_sealed(predictions: Array) -> Score:

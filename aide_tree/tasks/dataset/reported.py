@@ -69,7 +69,9 @@ class ReportedTask:
 
     async def evaluate(self, move: Move, files: Files) -> Evaluation:
         config, results = self._config, self._bench.workspace / "results" / move.id
-        job = Job(files, config.exec.timeout, self._inputs, results, config.seed, int(move.id))
+        job = Job(
+            files, config.exec.timeout, self._inputs, results, config.seed, int(move.id), f"node {move.id}"
+        )
         outcome = await self._bench.runner.run(job)
         if outcome.error:
             return Evaluation("buggy", None, outcome.output, outcome.error, outcome.seconds)

@@ -155,7 +155,13 @@ class Workshop:
         """Run one action of templates/written/run.py.jinja in a job of its own, ahead of waiting scripts."""
         files = {"run.py": render("written/run.py.jinja", action=action), FILE: program.code}
         job = Job(
-            files | {"order.json": json.dumps(order)}, self.config.exec.timeout, inputs, results, seed, -1
+            files | {"order.json": json.dumps(order)},
+            self.config.exec.timeout,
+            inputs,
+            results,
+            seed,
+            -1,
+            "scoring",
         )
         outcome = await self.runner.run(job)
         with suppress(OSError, ValueError, LookupError, TypeError):
