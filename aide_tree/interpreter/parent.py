@@ -48,6 +48,9 @@ def environment(cores: int, network: bool) -> dict[str, str]:
     return {
         **kept,
         **dict.fromkeys(_CORE_COUNTS.split(), str(cores)),
+        # OpenMP threads spin while they wait. On a busy machine, long spins cost 50-fold.
+        "GOMP_SPINCOUNT": "1000",
+        "KMP_BLOCKTIME": "0",
         "PYTHONUSERBASE": site.getuserbase(),
         "PYTHONUNBUFFERED": "1",  # Output stays in order, and survives a crash.
         "PYTHONUTF8": "1",
