@@ -4,7 +4,6 @@ import asyncio
 import dataclasses
 import logging
 import math
-import time
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from aide_tree.render import render
 from aide_tree.search import Plan, Search, head_start
 from aide_tree.search.policies import InOrder
 from aide_tree.tasks import Bench, Task
-from aide_tree.tree import Ending, Journal, Move, Node, Result, Stop, TaskInfo
+from aide_tree.tree import Ending, Journal, Move, Result, Stop, TaskInfo
 
 log = logging.getLogger("aide")
 
@@ -65,8 +64,15 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
         progress = views.Progress(
             journal, config.agent.step_limit, config.agent.time_limit, by_model=bool(code)
         )
-        outputs = _Outputs(journal, config, None if quiet else progress)
+        outputs = views.Folder(journal, config.generate_report)
+        outputs.write()
         stack.callback(outputs.write)
+
+        def refresh() -> None:
+            outputs.refresh()
+            if not quiet:
+                progress.update()
+
         if not quiet:
             stack.enter_context(progress)
         if not code and not own_operators:
@@ -81,7 +87,7 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
             ]
             plan = Plan(config, task, [InOrder(scripts), policy], operators)
             plan = replay.repeating(plan, source) if source else plan
-            stop = await Search(plan, journal, runner, outputs.refresh).run()
+            stop = await Search(plan, journal, runner, refresh).run()
             journal.end(await _ending(stop, config, journal, task, reporter))
         except asyncio.CancelledError:
             journal.end(Ending(Stop("interrupted", "The run was interrupted."), Result()))
@@ -123,31 +129,3 @@ async def _narrative(journal: Journal, reporter: Model | None, seconds: float) -
                     )
                 ).text
     return ""
-
-
-class _Outputs:
-    """Keeps the display and the run folder in step with the journal."""
-
-    def __init__(self, journal: Journal, config: Config, progress: views.Progress | None) -> None:
-        self._journal, self._report, self._progress = journal, config.generate_report, progress
-        self._best: Node | None = None
-        self._next_write = 0.0
-
-    def refresh(self) -> None:
-        self._write_best()
-        if self._progress:
-            self._progress.update()
-        if (start := time.monotonic()) >= self._next_write:
-            self.write()
-            # However large the tree, its page takes a fiftieth of the time at most.
-            self._next_write = start + max(2, 50 * (time.monotonic() - start))
-
-    def write(self) -> None:
-        self._write_best()
-        views.write_views(self._journal, self._report)
-
-    def _write_best(self) -> None:
-        best, folder = self._journal.tree.best, self._journal.folder
-        if best and folder and best is not self._best:
-            write_whole(folder / "best_solution.py", best.code)
-            self._best = best
