@@ -50,6 +50,7 @@ class SearchConfig:
     debug_prob: float = 0.5
     max_debug_depth: int = 3
     code_ahead: int = 4
+    patience: int | None = None
     prune: bool = True
     tune: bool = True
     operators: list[str] = field(default_factory=list)
@@ -136,6 +137,7 @@ _RANGES = {
     "agent.search.debug_prob": (0, 1),
     "agent.search.max_debug_depth": (0, math.inf),
     "agent.search.code_ahead": (0, math.inf),
+    "agent.search.patience": (1, math.inf),
     "exec.timeout": (0.1, math.inf),
     "exec.workers": (1, math.inf),
     "report.temp": (0, 2),

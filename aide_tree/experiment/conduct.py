@@ -5,6 +5,7 @@ import dataclasses
 import logging
 import math
 from contextlib import AsyncExitStack, suppress
+from functools import cache
 from pathlib import Path
 
 from aide_tree import views
@@ -13,9 +14,9 @@ from aide_tree.errors import InputError
 from aide_tree.experiment import folders, replay
 from aide_tree.experiment.parts import Parts
 from aide_tree.files import write_whole
-from aide_tree.llm import Model, ModelError, Request, open_models
+from aide_tree.llm import Model, Request, open_models
 from aide_tree.llm.replay import Replay
-from aide_tree.operators import Portfolio, Tune, memory, model_operators
+from aide_tree.operators import Attempt, Operator, Portfolio, Review, Tune, memory, model_operators
 from aide_tree.render import render
 from aide_tree.search import Plan, Search, head_start
 from aide_tree.search.policies import InOrder
@@ -62,7 +63,7 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
         write_whole(folder / "config.yaml", to_yaml(config))
 
         progress = views.Progress(
-            journal, config.agent.step_limit, config.agent.time_limit, by_model=bool(code)
+            journal, config.agent.step_limit, config.agent.time_limit, bool(code), lambda: runner.doing
         )
         outputs = views.Folder(journal, config.generate_report)
         outputs.write()
@@ -79,8 +80,10 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
             log.warning(NO_KEY)
         try:
             scripts = task.open(Bench(runner, machine, journal.tree, folder, workspace))
-            operators = [
-                *(model_operators(code, task.brief) if code else ()),
+            brief = cache(task.brief)
+            operators: list[Operator] = [
+                *(model_operators(code, brief) if code else ()),
+                *([Attempt(code, brief), Review(feedback, brief)] if code and feedback else ()),
                 *([Portfolio(scripts)] if config.agent.portfolio else ()),
                 *([Tune(config.seed)] if config.agent.portfolio and config.agent.search.tune else ()),
                 *own_operators,
@@ -121,7 +124,7 @@ async def _narrative(journal: Journal, reporter: Model | None, seconds: float) -
         prompt = render(
             "prompts/narrative.md", task=journal.task, best=best, lessons=memory.lessons(tree, 12, [])
         )
-        with suppress(ModelError, TimeoutError):  # The report has its facts either way.
+        with suppress(Exception):  # The report has its facts either way.
             async with asyncio.timeout(min(seconds, 120)):
                 return (
                     await reporter.ask(

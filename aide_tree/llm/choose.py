@@ -48,7 +48,7 @@ def choose_backends(config: Config, code: Backend | None = None) -> Backends | N
         return Backends(code, *others)
     name = config.agent.code.model or variables.get("AIDE_AGENT_CODE_MODEL")
     name = name or _default_code_model(feedback_name or report.model, endpoints)
-    if name is None:
+    if name is None or name == "none":
         return None
     code = backend(name, config.agent.code.temp)
     if ModelName.parse(name).backend == "replay":

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from aide_tree.llm.edits import UnreadableReply, apply_edits, has_edits, split_edits
@@ -50,6 +51,20 @@ def read_json(text: str) -> dict[str, Any] | None:
             return None
         found = _load(text[opening.start() : position]) or found
     return found
+
+
+def read_verdict(text: str, words: Sequence[str]) -> tuple[str, str]:
+    """Which of the words the reply gives as its answer, and what follows it; or nothing.
+
+    The word must stand by itself at the start of the first or last line, as in "STOP: no more gains".
+    """
+    lines = prose(_without_thinking(text)).strip().splitlines()
+    mark = r"[\s#>*_`\"']*"
+    answer = rf"(?i){mark}(?:(?:verdict|decision|directive|answer){mark}:{mark})?({'|'.join(words)}){mark}"
+    for at in (0, len(lines) - 1) if lines else ():
+        if found := re.fullmatch(rf"{answer}(?:(?:[:.!\u2013\u2014]|-\s){mark}(.*))?", lines[at][:2000]):
+            return found[1].lower(), " ".join([found[2] or "", *lines[at + 1 :]]).strip()[:500]
+    return "", ""
 
 
 def _load(text: str) -> Any:

@@ -57,6 +57,13 @@ def failed_fixes(tree: Tree, node: Node, count: int) -> list[str]:
     ]
 
 
+def attempt(node: Node) -> str:
+    """One line of a history."""
+    made = f"{node.operator} of {node.parents[0]}" if node.parents else node.operator
+    told = f" It was told: {_short(node.hint)}" if node.hint else ""
+    return f"Node {node.id} ({made}): {gist(node)}{told} [{_outcome(node)}]"
+
+
 def intent(tree: Tree, node: Node) -> str:
     """What the script set out to do before it needed fixing."""
     return gist(_origin(tree, node))

@@ -19,7 +19,7 @@ class Budget:
     def __init__(self, agent: AgentConfig, journal: Journal, has_model: bool) -> None:
         self._journal, self.has_model = journal, has_model
         self.steps, self._seconds = agent.step_limit or math.inf, agent.time_limit or math.inf
-        self._dollars = agent.cost_limit or math.inf
+        self._dollars, self._patience = agent.cost_limit or math.inf, agent.search.patience or math.inf
         self.begun = sum(self.counts(journal.tree.moves[key]) for key in journal.tree.nodes)
 
     def counts(self, move: Move) -> bool:
@@ -34,6 +34,14 @@ class Budget:
     def progress(self) -> float:
         spent = self._journal.clock() / self._seconds, self._journal.spent / self._dollars
         return min(1, max(self.begun / self.steps, *spent))
+
+    def plateau(self, tree: Tree) -> Stop | None:
+        steps = tree.since_gain[True] + tree.since_gain[False] * (not self.has_model)
+        if tree.last_gain is None or steps < self._patience:
+            return None
+        return Stop(
+            "patience", f"No gain stood out from noise in the {steps} steps after node {tree.last_gain.id}."
+        )
 
     def same_failure(self, tree: Tree) -> Stop | None:
         """A stop when the latest steps all failed for one reason that lies outside the scripts."""

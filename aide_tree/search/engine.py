@@ -121,12 +121,19 @@ class Search:
 
     async def _make(self, move: Move) -> None:
         try:
-            proposal = await self._operators[move.operator].propose(move, self._tree)
+            while isinstance(
+                proposal := await self._operators[move.operator].propose(move, self._tree), Move
+            ):
+                self._journal.begin(move := dataclasses.replace(proposal, id=move.id, by_model=move.by_model))
         except ModelError as error:
             self._stop = self._stop or Stop(error.reason, str(error))
             return  # The move stays pending, for a resume.
         finally:
             self._proposing.discard(move.id)
+        if isinstance(proposal, Stop):
+            self._journal.withdraw(move.id)
+            self._stop = self._stop or proposal
+            return
         self._on_change()  # The model has answered, and been paid.
         twin = None
         if proposal.error:
@@ -140,7 +147,7 @@ class Search:
             evaluation = Evaluation(twin.status, twin.score, twin.output, twin.error)
         self._journal.add(self._node(move, proposal, evaluation, twin))
         self._task.keep(self._tree.nodes[move.id])
-        self._stop = self._stop or self._budget.same_failure(self._tree)
+        self._stop = self._stop or self._budget.same_failure(self._tree) or self._budget.plateau(self._tree)
         self._on_change()
 
     def _node(self, move: Move, proposal: Proposal, evaluation: Evaluation, twin: Node | None) -> Node:
@@ -150,7 +157,9 @@ class Search:
         score, maximize = evaluation.score, self._tree.maximize
         gains = [score.gain_over(old, maximize) for old in before if score and old]
         replies = [
-            reply for topic in (move.id, f"{move.id}/score") for reply in self._journal.replies.get(topic, ())
+            reply
+            for topic in (f"{move.id}/review", move.id, f"{move.id}/score")
+            for reply in self._journal.replies.get(topic, ())
         ]
         return Node(
             **vars(move),

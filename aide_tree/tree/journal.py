@@ -83,6 +83,9 @@ class Journal:
     def begin(self, move: Move) -> None:
         self._record("move", move=move)
 
+    def withdraw(self, node_id: str) -> None:
+        self._record("withdraw", id=node_id)
+
     def add_reply(self, topic: str, reply: Reply, model: str = "", system: str = "", user: str = "") -> None:
         """The request is kept for people to read. Its system text is stored only when it changes."""
         repeated, self._system = system == self._system, system
@@ -125,6 +128,8 @@ class Journal:
                 self.tree = getattr(self, "tree", None) or Tree(self.task.maximize)
             case "move":
                 self.tree.begin(_build(Move, record["move"], parents=tuple))
+            case "withdraw":
+                self.tree.withdraw(record["id"])
             case "reply":
                 reply = _build(Reply, record["reply"], usage=Usage)
                 self.replies[record["topic"]].append(reply)

@@ -18,6 +18,8 @@ class Tree:
         self.begun: Counter[str] = Counter()  # Moves by operator.
         self.roots: list[Move] = []  # The moves with no parent.
         self.next_id = 1
+        self.last_gain: Node | None = None  # The latest best that beat the one before it beyond noise,
+        self.since_gain: Counter[bool] = Counter()  # and the nodes since, by whether a model wrote them.
         self._children: defaultdict[str, list[str]] = defaultdict(list)
         self._untuned: dict[str, str] = {}  # For each node, the one that it is a variant of.
         self._leader_of: dict[str, Node] = {}
@@ -47,6 +49,9 @@ class Tree:
         return [node for node, fixes in self._buggy_leaves.values() if fixes < max_depth]
 
     def begin(self, move: Move) -> None:
+        """A move with the id of one in flight takes its place."""
+        if move.id in self.pending:
+            self.withdraw(move.id)
         self.moves[move.id] = self.pending[move.id] = move
         self.begun[move.operator] += 1
         self.next_id = max(self.next_id, int(move.id) + 1)
@@ -54,6 +59,14 @@ class Tree:
         for parent in move.parents:
             self._children[parent].append(move.id)
             self._buggy_leaves.pop(parent, None)
+
+    def withdraw(self, node_id: str) -> None:
+        """The move leads to no node. Its id stays taken."""
+        move = self.pending.pop(node_id)
+        self.begun[move.operator] -= 1
+        self.roots = [root for root in self.roots if root is not move]
+        for parent in move.parents:
+            self._children[parent].remove(node_id)
 
     def add(self, node: Node) -> None:
         self.pending.pop(node.id, None)
@@ -65,6 +78,16 @@ class Tree:
         elif node.status == "buggy" and node.by_model and node.files:
             fixes = next(count for count, up in enumerate(self.lineage(node)) if up.operator != "debug")
             self._buggy_leaves[node.id] = node, fixes
+        self.since_gain[node.by_model] += 1
+        if node is self.best and self._is_real_gain(node):
+            self.last_gain, self.since_gain = node, Counter()
+
+    def _is_real_gain(self, best: Node) -> bool:
+        """Against the last real one, so that small gains add up. Without samples, noise cannot be told."""
+        if not (self.last_gain and self.last_gain.score and best.score):
+            return True
+        gain = best.score.gain_over(self.last_gain.score, self.maximize)
+        return gain.margin is None or gain.beyond_noise
 
     def _contend(self, node: Node) -> None:
         leader = self._leader_of.get(self._untuned[node.id])

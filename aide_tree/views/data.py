@@ -67,6 +67,7 @@ def _node(node: Node, perfect: float | None) -> dict[str, Any]:
         "interval": interval(node.score, perfect),
         "gain": node.gain and {**asdict(node.gain), "beyond_noise": node.gain.beyond_noise},
         "same_as": node.same_as,
+        "hint": node.hint,
         "plan": node.plan,
         "error": node.error,
         "seconds": node.seconds,

@@ -37,6 +37,26 @@ class Fact(NamedTuple):
         return f"{self.value} ({self.detail})" if self.detail else self.value
 
 
+class Effort(NamedTuple):
+    steps: int
+    seconds: float
+    cost: float | None
+
+
+def after_last_gain(journal: Journal) -> Effort:
+    """What was spent after the last gain beyond noise; with no working node, all of it."""
+    tree, nodes = journal.tree, list(journal.tree.nodes.values())
+    useful = nodes[: len(nodes) - tree.since_gain.total()]
+    steps = tree.since_gain[True] if any(node.by_model for node in nodes) else tree.since_gain[False]
+    cost = journal.usage.cost and max(0, journal.usage.cost - sum(node.usage.cost or 0 for node in useful))
+    return Effort(steps, journal.seconds - (tree.last_gain.finished if tree.last_gain else 0), cost)
+
+
+def directives(journal: Journal) -> list[Node]:
+    """The nodes before which a reviewer was asked. Each one's hint is its directive."""
+    return [node for node in journal.tree.nodes.values() if f"{node.id}/review" in journal.replies]
+
+
 def about_task(task: TaskInfo) -> list[Fact]:
     facts = [
         Fact("Metric", task.metric, f"{'higher' if task.maximize else 'lower'} is better"),
@@ -73,6 +93,14 @@ def about_effort(journal: Journal) -> list[Fact]:
         Fact("Time", duration(journal.seconds)),
     ]
     return [*facts, spent(journal.usage)] if journal.usage.calls else facts
+
+
+def about_last_gain(journal: Journal) -> list[Fact]:
+    steps, seconds, cost = after_last_gain(journal)
+    if not (journal.tree.last_gain and steps):
+        return []
+    since = ", ".join([count(steps, "step"), duration(seconds), *([dollars(cost)] if cost else [])])
+    return [Fact("Last gain", f"node {journal.tree.last_gain.id}", f"then {since} with none beyond noise")]
 
 
 def scored(label: str, score: Score, task: TaskInfo, whose: str = "") -> Fact:

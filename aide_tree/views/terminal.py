@@ -56,7 +56,7 @@ def print_ending(journal: Journal) -> None:
     if members := facts.members(journal):
         rest.append(Fact("Weights", ", ".join(f"node {id} {weight:.0%}" for id, weight in members)))
     notes = [Fact("Note", note) for note in result_of(journal).notes]
-    print_facts(console, [*rest, *notes, *facts.about_effort(journal)])
+    print_facts(console, [*rest, *notes, *facts.about_effort(journal), *facts.about_last_gain(journal)])
     if journal.folder is None:
         return
     say(console, f"\nFiles in {plain(str(journal.folder))}")
