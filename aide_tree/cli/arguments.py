@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from aide_tree.errors import InputError, did_you_mean
 
-COMMANDS = ("resume", "show", "predict", "doctor")
+COMMANDS = ("resume", "show", "predict", "doctor", "ui")
 _ON_A_RUN = COMMANDS[:3]
 
 
@@ -17,6 +17,7 @@ class Arguments:
     json: bool = False
     file: str = ""
     out: str = ""
+    port: int | None = None
 
 
 def parse(words: list[str]) -> Arguments:
@@ -32,13 +33,15 @@ def parse(words: list[str]) -> Arguments:
             arguments.json = True
         elif key in ("-o", "--output") and arguments.command == "predict":
             arguments.out = value or next(rest, "")
+        elif key == "--port" and arguments.command == "ui":
+            arguments.port = _port(value or next(rest, ""))
         elif word.startswith("-"):
             raise InputError(f"Unknown option {key!r}. Settings are written key=value; see aide --help.")
         elif arguments.command in _ON_A_RUN and not arguments.run and (not equals or "/" in key):
             arguments.run = word
         elif arguments.command == "predict" and not arguments.file:
             arguments.file = word
-        elif equals and arguments.command in ("run", "resume", "doctor"):
+        elif equals and arguments.command in ("run", "resume", "doctor", "ui"):
             arguments.settings[key] = value
         else:
             hint = did_you_mean(word, COMMANDS) if word == words[0] else ""
@@ -51,3 +54,9 @@ def parse(words: list[str]) -> Arguments:
             "Name the rows and where to write, as in: aide predict RUN new.csv -o predictions.csv"
         )
     return arguments
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) <= 65535):
+        raise InputError(f"--port must be a number up to 65535, not {text!r}.")
+    return int(text)

@@ -18,6 +18,7 @@ Search for the script that scores best on your data.
   aide show RUN [--json]              print a run's tree and result
   aide predict RUN FILE -o OUT        apply a run's result to new rows
   aide doctor [key=value ...]         check keys, back ends, the sandbox and packages
+  aide ui [--port N] [key=value ...]  start and watch runs in a browser
 
 Try it, with or without an API key:
 
@@ -47,7 +48,7 @@ def main() -> int:
         signal.signal(stop, signal.default_int_handler)
     try:
         arguments = parse(words)
-        reading = {"show": _show, "predict": _predict, "doctor": _doctor}.get(arguments.command)
+        reading = {"show": _show, "predict": _predict, "doctor": _doctor, "ui": _ui}.get(arguments.command)
         return reading(arguments) if reading else _search(arguments, started)
     except KeyboardInterrupt:
         sys.stdout.flush()
@@ -96,6 +97,15 @@ def _doctor(arguments: Arguments) -> int:
 
     stored = config.read_file(Path(arguments.config)) if arguments.config else {}
     return doctor(config.load(stored, arguments.settings))
+
+
+def _ui(arguments: Arguments) -> int:
+    from aide_tree import config
+    from aide_tree.web import serve
+
+    stored = config.read_file(Path(arguments.config)) if arguments.config else {}
+    serve(dict(config.flatten(stored)) | arguments.settings, arguments.port)
+    return 0
 
 
 def _predict(arguments: Arguments) -> int:
