@@ -120,9 +120,13 @@ async def _ending(stop: Stop, config: Config, journal: Journal, task: Task, repo
 async def _narrative(journal: Journal, reporter: Model | None, seconds: float) -> str:
     tree = journal.tree
     if reporter:
-        best = [(node, memory.intent(tree, tree.untuned(node))) for node in tree.leaders[:8]]
+        best = [memory.attempt(tree.untuned(node)) for node in tree.leaders[:8]]
         prompt = render(
-            "prompts/narrative.md", task=journal.task, best=best, lessons=memory.lessons(tree, 12, [])
+            "prompts/narrative.md",
+            task=journal.task,
+            count=len(tree.nodes),
+            best=best,
+            lessons=memory.lessons(tree, 12, []),
         )
         with suppress(Exception):  # The report has its facts either way.
             async with asyncio.timeout(min(seconds, 120)):

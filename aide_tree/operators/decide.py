@@ -103,7 +103,10 @@ class Review(_Decider):
         if verdict == "stop" and _may_stop(tree):
             return Stop("reviewer_stop", f"The reviewer chose to stop. {directive}".strip())
         if verdict == "pivot":
-            return Move("draft", hint=f"Pivot: {directive or 'Try another family of methods.'}")
+            return Move(
+                "draft",
+                hint=f"{'Pivot' if last else 'Start'}: {directive or 'Try another family of methods.'}",
+            )
         named = tree.nodes.get(str(answer.get("node")))
         usual = last if last and last.status == "buggy" else tree.best
         if verdict != "refine":

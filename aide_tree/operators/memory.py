@@ -60,7 +60,7 @@ def failed_fixes(tree: Tree, node: Node, count: int) -> list[str]:
 def attempt(node: Node) -> str:
     """One line of a history."""
     made = f"{node.operator} of {node.parents[0]}" if node.parents else node.operator
-    told = f" It was told: {_short(node.hint)}" if node.hint else ""
+    told = f" It was told: {_short(node.hint)}" if node.hint and node.by_model else ""
     return f"Node {node.id} ({made}): {gist(node)}{told} [{_outcome(node)}]"
 
 
