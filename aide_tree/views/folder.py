@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from aide_tree.files import write_whole
 from aide_tree.tree import Journal, Node
-from aide_tree.views.page import page
+from aide_tree.views.page import LivePage, page
 from aide_tree.views.report import markdown_report
 from aide_tree.views.table import table
 
@@ -25,15 +25,15 @@ class Folder:
         assert journal.folder, "the journal is not kept in a folder"
         self._journal, self._report, self._path = journal, report, journal.folder
         self._best: Node | None = None
-        self._page = lambda: write_whole(self._path / "tree_plot.html", page(journal))
-        self._chores = _Paced(self._page, 0.5), _Paced(lambda: _write_texts(journal, report), 2)
+        self._page = LivePage(journal, self._path / "tree_plot.html")
+        self._chores = _Paced(self._page.append, 0.5), _Paced(lambda: _write_texts(journal, report), 2)
 
     def write(self) -> None:
         """Write everything afresh. Call it when the run starts and when it ends."""
         for chore in self._chores:
             chore.cancel()
         self._write_best()
-        self._page()
+        self._page.write()
         _write_texts(self._journal, self._report)
 
     def refresh(self) -> None:

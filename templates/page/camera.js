@@ -1,74 +1,94 @@
-// Pan and zoom. `frame` is the <svg>, and `scene` the group inside it that moves.
-// `onLegible` is given a test for the points in view, after each move that leaves labels legible.
+// Pan and zoom. Each axis stops shrinking once all of it is in view, so a long thin tree still fills the frame.
 
-const LEGIBLE = 0.55; // The smallest scale at which labels are drawn.
-const MARGIN = 64;
+const MARGIN = 28;
 
 class Camera {
   x = 0; // The point of the scene at the middle of the frame.
   y = 0;
-  scale = 1;
+  scaleX = 1;
+  scaleY = 1;
+  bounds = { left: 0, right: 1, top: 0, bottom: 1 };
+  steered = false; // Until the reader moves it, it keeps the whole tree in view.
   dragged = false;
 
-  constructor(frame, scene, bounds, onLegible) {
-    Object.assign(this, { frame, scene, bounds, onLegible });
-    frame.addEventListener("wheel", (event) => {
+  constructor(sheet) {
+    const { canvas } = (this.sheet = sheet);
+    const fingers = new Map();
+    canvas.addEventListener("wheel", (event) => {
       event.preventDefault();
-      const box = frame.getBoundingClientRect();
-      const pixels = event.deltaMode ? event.deltaY * 30 : event.deltaY;
-      this.zoom(Math.exp(-pixels / 400), event.x - box.x - box.width / 2, event.y - box.y - box.height / 2);
+      const pixels = event.deltaMode ? 30 : 1;
+      if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.pan(-event.deltaX * pixels, 0);
+      else this.zoom(Math.exp((-event.deltaY * pixels) / (event.ctrlKey ? 100 : 400)), event.offsetX, event.offsetY);
     }, { passive: false });
-    frame.addEventListener("pointerdown", (down) => {
-      const { x, y } = this;
+    canvas.addEventListener("pointerdown", (event) => {
+      fingers.set(event.pointerId, event);
+      canvas.setPointerCapture(event.pointerId);
       this.dragged = false;
-      frame.onpointermove = (event) => {
-        const [dx, dy] = [event.x - down.x, event.y - down.y];
-        if (!event.buttons || (!this.dragged && Math.hypot(dx, dy) < 4)) return;
-        this.dragged = true;
-        frame.setPointerCapture(event.pointerId);
-        this.move(x - dx / this.scale, y - dy / this.scale);
-      };
     });
-    frame.addEventListener("pointerup", () => (frame.onpointermove = null));
-    new ResizeObserver(() => this.move(this.x, this.y)).observe(frame);
+    canvas.addEventListener("pointermove", (event) => {
+      const apart = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
+      const last = fingers.get(event.pointerId);
+      if (!last || (!this.dragged && apart(event, last) < 4)) return;
+      this.dragged = true;
+      const other = [...fingers.values()].find((finger) => finger !== last);
+      if (other) this.zoom(apart(event, other) / apart(last, other) || 1, other.offsetX, other.offsetY);
+      else this.pan(event.x - last.x, event.y - last.y);
+      fingers.set(event.pointerId, event);
+    });
+    for (const name of ["pointerup", "pointercancel"]) canvas.addEventListener(name, (event) => fingers.delete(event.pointerId));
   }
 
+  get scale() {
+    return Math.min(this.scaleX, this.scaleY);
+  }
+
+  // The scale at which each axis just fits.
   get fitting() {
-    const { width, height } = this.frame.getBoundingClientRect();
-    const { left, right, bottom } = this.bounds;
-    const across = Math.max(width - 2 * MARGIN, 1) / (right - left);
-    return Math.min(1.25, across, Math.max(height - 2 * MARGIN, 1) / bottom);
+    const { left, right, top, bottom } = this.bounds;
+    const fit = (room, size) => Math.max(room - 2 * MARGIN, 1) / size;
+    return [Math.min(fit(this.sheet.width, right - left), 2), Math.min(fit(this.sheet.height, bottom - top), 1.1)];
   }
 
-  move(x, y, scale = this.scale) {
-    Object.assign(this, { x, y, scale });
-    const { width, height } = this.frame.getBoundingClientRect();
-    this.scene.setAttribute("transform", `translate(${width / 2 - x * scale} ${height / 2 - y * scale}) scale(${scale})`);
-    this.scene.classList.toggle("far", scale < LEGIBLE);
-    // From far away, nodes stop shrinking.
-    this.scene.style.setProperty("--boost", Math.max(1, 0.24 / scale));
-    if (scale < LEGIBLE) return;
-    this.onLegible((point) => Math.abs(point.x - x) * scale < width && Math.abs(point.y - y) * scale < height);
+  project({ x, y }) {
+    return [(x - this.x) * this.scaleX + this.sheet.width / 2, (y - this.y) * this.scaleY + this.sheet.height / 2];
   }
 
-  // The point (dx, dy) pixels from the middle of the frame stays where it is.
-  zoom(factor, dx = 0, dy = 0) {
-    const scale = Math.min(3, Math.max(this.fitting / 2, this.scale * factor));
-    const change = 1 / this.scale - 1 / scale;
-    this.move(this.x + dx * change, this.y + dy * change, scale);
+  rescale(scale) {
+    [this.scaleX, this.scaleY] = this.fitting.map((fitting) => Math.max(scale, fitting));
+  }
+
+  pan(right, down) {
+    this.x -= right / this.scaleX;
+    this.y -= down / this.scaleY;
+    this.steered = true;
+    this.sheet.redraw();
+  }
+
+  // What lies at the pixel (x, y) stays there.
+  zoom(factor, x = this.sheet.width / 2, y = this.sheet.height / 2) {
+    const point = { x: this.x + (x - this.sheet.width / 2) / this.scaleX, y: this.y + (y - this.sheet.height / 2) / this.scaleY };
+    this.rescale(Math.min(this.scale * factor, 2));
+    const [nowX, nowY] = this.project(point);
+    this.pan(x - nowX, y - nowY);
   }
 
   fit() {
-    const { left, right, bottom } = this.bounds;
-    this.move((left + right) / 2, bottom / 2, this.fitting);
+    const { left, right, top, bottom } = this.bounds;
+    Object.assign(this, { x: (left + right) / 2, y: (top + bottom) / 2, steered: false });
+    this.rescale(0);
+    this.sheet.redraw();
   }
 
-  reveal({ x, y }) {
-    const { width, height } = this.frame.getBoundingClientRect();
-    const within = (middle, point, size) => {
-      const reach = Math.max(size / 2 - MARGIN, 0) / this.scale;
-      return Math.min(Math.max(middle, point - reach), point + reach);
-    };
-    this.move(within(this.x, x, width), within(this.y, y, height));
+  closeUp({ x, y }) {
+    Object.assign(this, { x, y });
+    this.rescale(Math.max(this.scale, 1));
+    this.pan(0, 0);
+  }
+
+  // Moves as little as will bring a point into view, with `padX` and `padY` pixels around it.
+  reveal(point, padX, padY) {
+    const [x, y] = this.project(point);
+    const [right, down] = [clamp(x, padX, this.sheet.width - padX) - x, clamp(y, padY, this.sheet.height - padY) - y];
+    if (this.steered && (right || down)) this.pan(right, down);
   }
 }

@@ -1,19 +1,19 @@
 // A tidy tree: each subtree is pushed as close to its siblings as their outlines allow.
 // Parents come before their children in `nodes`, so two loops do the work of recursion.
 
-// Gives each node a `column` and a `depth`.
+// Gives each node a `lane` across the tree and a `depth`.
 function layOut(nodes) {
   const outlines = new Map();
   for (const node of nodes.toReversed()) outlines.set(node, gather(node.children, outlines));
   gather(nodes.filter((node) => !node.parent), outlines);
   for (const node of nodes) {
-    node.column = node.offset + (node.parent?.column ?? 0);
+    node.lane = node.offset + (node.parent?.lane ?? 0);
     node.depth = node.parent ? node.parent.depth + 1 : 0;
   }
 }
 
 // Sets each sibling's `offset` from their parent, and returns the outline of parent and all.
-// An outline lists the leftmost and rightmost column of each row, deepest row first, less its `shift`.
+// An outline lists the first and last lane of each row (the nodes of one depth), deepest first, less its `shift`.
 function gather(siblings, outlines) {
   let whole = { left: [], right: [], shift: 0 };
   for (const sibling of siblings) {

@@ -1,72 +1,158 @@
-// Links the run's nodes, draws them and listens to the reader.
+// Joins the views and listens to the reader.
 
-const element = (id) => document.getElementById(id);
-const { nodes, maximize, best: bestId } = JSON.parse(element("run").textContent);
-const byId = new Map(nodes.map((node) => [node.id, node]));
-for (const node of nodes) {
-  node.parents = node.parents.map((id) => byId.get(id)).filter(Boolean);
-  node.parent = node.parents[0];
-  node.twin = byId.get(node.sameAs);
-  node.children = [];
-  node.parent?.children.push(node);
+const LINKABLE = /^(file|https?):$/.test(location.protocol); // A frame filled by `srcdoc` has no address.
+const VIEWS = ["tree", "table", "ensemble"];
+let tree, chart, table;
+let picked = false; // Until the reader touches it, the page follows the best one.
+
+// A sandboxed frame refuses storage and history, and the page works without them.
+function ifAllowed(action) {
+  try {
+    return action();
+  } catch (error) {
+    if (error.name !== "SecurityError") throw error;
+  }
 }
 
-const best = byId.get(bestId);
-const frame = element("tree");
-rank(nodes, maximize);
-const bounds = place(nodes, frame);
-const scene = drawTree(nodes, best);
-const camera = new Camera(frame, scene, bounds, (inView) => nodes.filter(inView).forEach(drawLabels));
-const cursor = svg("g", {}, svg("circle", { class: "ring", r: 23 }));
-let selected;
+function update() {
+  const before = chosen.node;
+  run.link();
+  if (!picked || !chosen.node) chosen.id = (run.best ?? run.finished.at(-1))?.id;
+  tree.arrange();
+  offerFilters();
+  showHeader();
+  showMatches();
+  showNode();
+  if (chosen.node !== before) showSource();
+}
+
+function showMatches() {
+  findMatches();
+  tree.sheet.redraw();
+  chart.show();
+  table.show();
+  showEnsemble();
+}
 
 function select(node) {
   if (!node) return;
-  selected = node;
-  scene.appendChild(cursor).setAttribute("transform", `translate(${node.x} ${node.y})`);
-  element("panel").replaceChildren(...describe(node, node === best, select));
+  [chosen.id, picked] = [node.id, true];
+  if (LINKABLE) ifAllowed(() => history.replaceState(null, "", `#node=${node.id}`));
+  tree.reveal(node);
+  table.reveal(node);
+  chart.markChosen();
+  showEnsemble();
+  showNode();
+  showSource();
   element("panel").scrollTop = 0;
-  camera.reveal(node);
 }
 
-function closeUp(node) {
-  if (node) camera.move(node.x, node.y, Math.max(camera.scale, 1));
+// A click chooses a node. With Shift, it compares the chosen node with it.
+function pick(node, event) {
+  if (event.shiftKey) compareWith(node.id);
+  else select(node);
+}
+
+function goTo(node) {
+  if (node && !tree.labelled) tree.camera.closeUp(node.place);
   select(node);
 }
 
-function beside(node, step) {
-  const row = nodes.filter((other) => other.depth === node.depth).sort((a, b) => a.x - b.x);
-  return row[row.indexOf(node) + step];
+function toggleFold(node) {
+  if (!foldable(node)) return;
+  if (!unfolded.delete(node.tuning.id)) unfolded.add(node.tuning.id);
+  tree.arrange();
+  showNode();
 }
 
-const keys = {
-  ArrowUp: () => select(selected.parent),
-  ArrowDown: () => select(selected.children[0]),
-  ArrowLeft: () => select(beside(selected, -1)),
-  ArrowRight: () => select(beside(selected, 1)),
-  b: (element("to-best").onclick = () => closeUp(best)),
-  f: (element("fit").onclick = () => camera.fit()),
-  "+": (element("zoom-in").onclick = () => camera.zoom(1.4)),
-  "-": (element("zoom-out").onclick = () => camera.zoom(1 / 1.4)),
-};
-document.addEventListener("keydown", (event) => {
-  const action = keys[event.key] ?? keys[event.key.toLowerCase()];
-  // In the panel, arrow keys scroll.
-  if (!action || !selected || event.ctrlKey || event.metaKey || event.altKey || event.target.closest("#panel")) return;
-  event.preventDefault();
-  action();
-});
-frame.addEventListener("click", (event) => {
-  if (!camera.dragged) select(byId.get(event.target.closest(".node")?.dataset.id));
-});
-element("theme").onclick = () => {
-  const { style } = document.documentElement;
-  const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  style.colorScheme = dark ? "light" : "dark";
-};
-element("ramp").style.background = `linear-gradient(to right, ${[0, 1 / 3, 2 / 3, 1].map((rank) => themed(colour, rank))})`;
+function openView(name) {
+  if (element(`to-${name}`).hidden) return;
+  for (const view of VIEWS) {
+    element(view).hidden = view !== name;
+    element(`to-${view}`).setAttribute("aria-pressed", view === name);
+  }
+  table.show();
+  table.reveal(chosen.node);
+}
 
-camera.fit();
-// A tree so large that it would be a smear opens close to its best node.
-(camera.scale < 0.02 ? closeUp : select)(best ?? nodes.at(-1));
-frame.append(scene); // Last, so that the browser lays it out once.
+function repaint() {
+  mixPaints();
+  showMatches();
+  showNode();
+}
+
+function switchTheme() {
+  const theme = (document.documentElement.style.colorScheme = isDark() ? "light" : "dark");
+  ifAllowed(() => localStorage.setItem("aide-theme", theme));
+  repaint();
+}
+
+function listen() {
+  const from = (step) => () => chosen.node && select(step(chosen.node));
+  const beside = (step) => from((node) => (element("table").hidden ? tree : table).beside(node, step));
+  const onward = ({ place }) => (place.children.find(({ nodes }) => nodes.some((node) => run.winning.has(node))) ?? place.children[0])?.best;
+  const clicked = (id, action) => (element(id).onclick = () => action());
+  const keys = {
+    arrowleft: from((node) => node.place.parent?.best),
+    arrowright: from(onward),
+    arrowup: beside(-1),
+    arrowdown: beside(1),
+    n: () => select(nextMatch(1)),
+    p: () => select(nextMatch(-1)),
+    u: () => toggleFold(chosen.node),
+    c: () => openSource("Code"),
+    d: () => openSource("Diff"),
+    o: () => openSource("Output"),
+    b: clicked("to-best", () => goTo(run.best)),
+    f: clicked("fit", () => tree.camera.fit()),
+    t: clicked("theme", switchTheme),
+    "+": clicked("zoom-in", () => tree.camera.zoom(1.5)),
+    "=": () => tree.camera.zoom(1.5),
+    "-": clicked("zoom-out", () => tree.camera.zoom(1 / 1.5)),
+    "/": () => element("search").select(),
+    "?": () => element("help").togglePopover(),
+    ...Object.fromEntries(VIEWS.map((name, index) => [index + 1, clicked(`to-${name}`, () => openView(name))])),
+  };
+  document.addEventListener("keydown", (event) => {
+    const action = keys[event.key?.toLowerCase()];
+    const scrolling = event.key?.startsWith("Arrow") && event.target.matches("#panel");
+    if (event.key === "Escape") event.target.blur();
+    if (!action || scrolling || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+    event.preventDefault();
+    action();
+  });
+  element("search").oninput = element("filter").onchange = oncePerFrame(showMatches);
+  element("search").onkeydown = (event) => {
+    if (event.key !== "Enter") return;
+    findMatches();
+    goTo(nextMatch(event.shiftKey ? -1 : 1));
+  };
+  element("other").oninput = ({ target }) => {
+    source.against = target.value.replace(/[#\s]/g, "");
+    showSource();
+  };
+  for (const name of ["pointerdown", "keydown", "wheel"]) addEventListener(name, () => (picked ||= Boolean(chosen.node)));
+  clicked("with-parent", () => compareWith(""));
+  clicked("with-best", () => compareWith(run.best?.id ?? ""));
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", repaint);
+  addEventListener("hashchange", () => goTo(linked()));
+}
+
+const linked = () => run.byId.get(location.hash.match(/^#node=(\d+)$/)?.[1]);
+
+function start() {
+  document.documentElement.style.colorScheme = ifAllowed(() => localStorage.getItem("aide-theme")) ?? "";
+  for (const stored of storedUpdates()) run.absorb(stored);
+  if (!run.state) return fill(element("about"), remark("This file is cut short. Copy it again."));
+  [tree, chart, table] = [new TreeView(element("map")), new Chart(element("chart")), new Table(element("table"))];
+  globalThis.aide = { run, tree, chart, align }; // For the file of news, and for tests.
+  mixPaints();
+  update();
+  showSource();
+  listen();
+  goTo(linked());
+  if (run.news && LINKABLE && !run.state.ended) follow(update);
+}
+
+if (location.hash === "#relay" && parent !== window) relay();
+else start();

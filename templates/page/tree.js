@@ -1,104 +1,166 @@
-// Draws the nodes and their edges.
+// The tree, growing from left to right. Nodes are cards from close by, and marks from afar.
 
-const COLUMN = 76;
-const ROW = 108;
-const FOOT = 56; // Edges leave from under a node's labels.
-// From pale yellow to deep blue. Lightness falls all the way, so the order needs no colour vision.
-// The dark theme runs it backwards, so that in both the best nodes stand out most.
-const RAMP = ["#f6efb4", "#a5dbb2", "#45b1c2", "#2a6fbb"];
-const SHAPES = {
-  ok: "M-15 0a15 15 0 1 0 30 0a15 15 0 1 0-30 0",
-  buggy: "M0-18 18 0 0 18-18 0Z",
-  pruned: "M-13-13H13V13H-13Z",
-};
+const CARD = { width: 152, height: 40 };
+const COLUMN = 222;
+const LANE = 48;
+const CARDS_FROM = 0.7; // The smallest scale at which a card can be read.
 
-// Gives each working node a `rank` from 0 (worst) to 1. One wild score cannot wash out the others.
-function rank(nodes, maximize) {
-  const working = nodes.filter((node) => node.score !== null);
-  const scores = [...new Set(working.map((node) => node.score))].sort((a, b) => (maximize ? a - b : b - a));
-  const ranks = new Map(scores.map((score, place) => [score, scores.length > 1 ? place / (scores.length - 1) : 1]));
-  for (const node of working) node.rank = ranks.get(node.score);
-}
+class TreeView {
+  places = [];
+  origin = {}; // The task, from which every first node grows.
 
-function colour(rank) {
-  const place = rank * (RAMP.length - 1);
-  const low = Math.min(Math.floor(place), RAMP.length - 2);
-  return `color-mix(in oklab, ${RAMP[low]}, ${RAMP[low + 1]} ${(100 * (place - low)).toFixed(1)}%)`;
-}
-
-// Gives each node its `x` and `y`, and returns their bounds. A wide tree gets taller rows, to fill the frame.
-function place(nodes, frame) {
-  layOut(nodes);
-  let [left, right, depth] = [0, 0, 0];
-  for (const node of nodes) {
-    node.x = node.column * COLUMN;
-    [left, right, depth] = [Math.min(left, node.x), Math.max(right, node.x), Math.max(depth, node.depth)];
+  constructor(canvas) {
+    const onPick = ({ node }, event) => {
+      if (this.camera.dragged) return;
+      if (event.detail === 2 && foldable(node)) toggleFold(node);
+      else pick(node, event);
+    };
+    this.sheet = new Sheet(canvas, () => this.draw(), onPick, () => this.camera.steered || this.camera.fit());
+    this.camera = new Camera(this.sheet);
   }
-  const { width, height } = frame.getBoundingClientRect();
-  const row = Math.max(ROW, ((right - left) * (height - 2 * MARGIN)) / width / Math.max(depth, 4));
-  for (const node of nodes) node.y = node.depth * row;
-  return { left, right, bottom: depth * row };
-}
 
-function ink(rank) {
-  return rank > 0.8 ? "#fff" : "#10202e";
-}
+  // Lays the tree out afresh. A camera that the reader has moved stays on the chosen node, or the nearest one.
+  arrange() {
+    const { camera } = this;
+    const away = (place) => Math.hypot(...camera.project(place).map((at, axis) => at - [this.sheet.width, this.sheet.height][axis] / 2));
+    const held = this.places.find((place) => place.nodes.some(({ id }) => id === chosen.id) && this.inView(...camera.project(place)));
+    const anchor = held ?? this.places.reduce((a, b) => (away(b) < away(a) ? b : a), this.places[0]);
+    this.places = foldUp();
+    layOut(this.places);
+    const bounds = { left: -COLUMN + CARD.width / 2, right: 0, top: 0, bottom: 0 };
+    for (const place of this.places) {
+      [place.x, place.y] = [place.depth * COLUMN, place.lane * LANE];
+      bounds.right = Math.max(bounds.right, place.x + CARD.width / 2);
+      bounds.top = Math.min(bounds.top, place.y - CARD.height / 2);
+      bounds.bottom = Math.max(bounds.bottom, place.y + CARD.height / 2);
+    }
+    camera.bounds = bounds;
+    const moved = run.byId.get(held ? chosen.id : anchor?.best.id)?.place;
+    if (!camera.steered) camera.fit();
+    else if (moved) camera.pan((anchor.x - moved.x) * camera.scaleX, (anchor.y - moved.y) * camera.scaleY);
+  }
 
-function themed(paint, rank) {
-  return `light-dark(${paint(rank)}, ${paint(1 - rank)})`;
-}
+  inView(x, y, slack = 0) {
+    return x > -slack && y > -slack && x < this.sheet.width + slack && y < this.sheet.height + slack;
+  }
 
-function drawEdges(kind, pairs) {
-  const curves = pairs.map(([from, to]) => {
-    const [start, end] = [from.y + FOOT, to.y - 15];
-    const bend = Math.max((end - start) / 2, 24);
-    return `M${from.x} ${start}C${from.x} ${start + bend} ${to.x} ${end - bend} ${to.x} ${end}`;
-  });
-  return svg("path", { class: `edge ${kind}`, d: curves.join("") });
-}
+  reveal(node) {
+    this.camera.reveal(node.place, Math.min(CARD.width * this.camera.scaleX * 0.6 + 16, this.sheet.width / 2), 40);
+    this.sheet.redraw();
+  }
 
-// Where the labels are too small to draw, these close the gap that they leave.
-function drawStems(kind, nodes) {
-  return svg("path", { class: `edge stem ${kind}`, d: nodes.map(({ x, y }) => `M${x} ${y}v${FOOT}`).join("") });
-}
+  // The place `step` lanes away at the same depth.
+  beside(node, step) {
+    const row = this.places.filter(({ depth }) => depth === node.place.depth).sort((a, b) => a.y - b.y);
+    return row[row.indexOf(node.place) + step]?.best;
+  }
 
-function filled(node, paint) {
-  return node.score === null ? "" : `fill: ${themed(paint, node.rank)}`;
-}
+  // Whether there is room for each node's score.
+  get labelled() {
+    return LANE * this.camera.scaleY >= 15 && COLUMN * this.camera.scaleX >= 76;
+  }
 
-function drawNode(node, isBest) {
-  node.element = svg(
-    "g",
-    { class: `node ${node.status}${isBest ? " best" : ""}`, "data-id": node.id, transform: `translate(${node.x} ${node.y})` },
-    svg("title", {}, `Node ${node.id}, ${node.operator}: ${node.label}`),
-    isBest && svg("circle", { class: "ring", r: 18 }),
-    svg("path", { class: "shape", d: SHAPES[node.status], style: filled(node, colour) }),
-  );
-  return node.element;
-}
+  draw() {
+    const { camera, sheet, places, labelled } = this;
+    if (!places.length) return sheet.write("No node has begun yet.", sheet.width / 2, sheet.height / 2, { size: 14, align: "center" });
+    const [column, lane] = [COLUMN * camera.scaleX, LANE * camera.scaleY];
+    const cards = camera.scale >= CARDS_FROM;
+    const radius = clamp(Math.min(lane, column) * 0.4, places.length > 1000 ? 2 : 3.25, 6.5);
+    const wide = CARD.width * camera.scaleX;
+    this.width = cards || (labelled && wide > 170) ? wide : labelled ? 68 : 0; // Of a node with its text, in pixels.
+    this.gap = column - this.width;
+    for (const place of places) place.at = camera.project(place);
+    const [left, middle] = camera.project({ x: 0, y: 0 });
+    this.origin.at = [left - this.width - Math.min(this.gap, 84), middle];
+    this.drawEdges(labelled);
+    const seen = places.filter(({ at }) => this.inView(...at, this.width + 90));
+    const last = new Set([run.best?.place, chosen.node?.place]);
+    for (const place of [...seen.filter((one) => !last.has(one)), ...seen.filter((one) => last.has(one))]) {
+      sheet.pen.globalAlpha = place.nodes.some((node) => chosen.passes(node)) ? 1 : DIMMED;
+      if (cards) this.drawCard(place, camera.scale);
+      else this.drawMark(place, radius, lane);
+    }
+  }
 
-// Text is by far the slowest thing to draw, so a node gets its labels when it is first seen from close by.
-function drawLabels(node) {
-  if (node.labelled) return;
-  node.labelled = true;
-  node.element.append(
-    svg("text", { class: "id", y: 4, style: filled(node, ink) }, node.id),
-    svg("text", { class: "label", y: 37 }, node.label),
-    svg("text", { class: "operator", y: 50 }, node.operator.slice(0, 12)),
-  );
-}
+  drawEdges(labelled) {
+    const { sheet, places } = this;
+    const reach = this.width / 2;
+    const { pen, width, height } = sheet;
+    const trace = (pairs, colour, thickness, dashes) => {
+      for (const [{ at: from }, { at: to }] of pairs) {
+        const [x0, y0, x1, y1] = [from[0] + reach, from[1], to[0] - reach, to[1]];
+        if (Math.max(x0, x1) < 0 || Math.min(x0, x1) > width || Math.max(y0, y1) < 0 || Math.min(y0, y1) > height) continue;
+        pen.beginPath();
+        pen.moveTo(x0, y0);
+        if (dashes) pen.bezierCurveTo(x0 + 40, y0, x1 - 40, y1, x1, y1);
+        else {
+          const fork = x0 + Math.min(labelled ? 8 : Infinity, (x1 - x0) / 2);
+          pen.lineTo(fork, y0);
+          pen.arcTo(fork, y1, x1, y1, Math.min(8, Math.abs(y1 - y0), Math.abs(x1 - fork)));
+          pen.lineTo(x1, y1);
+        }
+        // Dashing a curve that is many screens long takes a browser seconds.
+        sheet.stroke(colour, thickness, dashes && Math.hypot(x1 - x0, y1 - y0) < 3000 ? dashes : []);
+      }
+    };
+    const first = (place) => [place.parent ?? this.origin, place];
+    const others = (node) => node.parents.slice(1).filter((id) => run.byId.has(id)).map((id) => [run.byId.get(id).place, node.place]);
+    trace(places.map(first), paints.edge, labelled ? 1.25 : 0.6);
+    // In a large tree they would hide all else, so only those that the reader is after are drawn.
+    const crossed = places.length <= 100 ? run.nodes : [...run.winning];
+    trace(crossed.flatMap(others), paints.muted, 1, [4, 4]);
+    trace([...new Set([...run.winning].map((node) => node.place))].map(first), paints.accent, 2.25);
+    if (chosen.node) trace(others(chosen.node), paints.ink, 1.5, [4, 4]);
+    pen.beginPath();
+    pen.arc(this.origin.at[0] + reach, this.origin.at[1], 3.5, 0, 2 * Math.PI);
+    pen.fillStyle = paints.muted;
+    pen.fill();
+  }
 
-function drawTree(nodes, best) {
-  const winning = [];
-  for (let node = best; node?.parent; node = node.parent) winning.push([node.parent, node]);
-  return svg(
-    "g",
-    { class: nodes.length > 1000 ? "vast" : "" },
-    drawEdges("first", nodes.filter((node) => node.parent).map((node) => [node.parent, node])),
-    drawEdges("second", nodes.flatMap((node) => node.parents.slice(1).map((parent) => [parent, node]))),
-    drawEdges("winning", winning),
-    drawStems("first", nodes.filter((node) => node.children.length)),
-    drawStems("winning", winning.map(([parent]) => parent)),
-    nodes.map((node) => drawNode(node, node === best)),
-  );
+  operatorOf({ nodes }) {
+    return nodes.length > 1 ? `tune ×${nodes.length}` : nodes[0].operator;
+  }
+
+  drawMark(place, radius, lane) {
+    const { sheet, width } = this;
+    const [node, x, y] = [faceOf(place), place.at[0] - (width && width / 2 - radius), place.at[1]];
+    const isBest = node === run.best;
+    if (place.nodes.length > 1) sheet.mark(node, x - radius * 0.7, y, radius);
+    sheet.mark(node, x, y, radius);
+    if (isBest || node === chosen.node) sheet.ring(x, y, radius + 2.5, node === chosen.node ? paints.ink : paints.accent);
+    sheet.spots.push({ node, x: place.at[0], y, width, height: width && 14 });
+    if (!width) return;
+    const colour = isBest ? paints.accent : node.score === null ? paints.muted : paints.ink;
+    sheet.write(node.label, x + 12, y, { colour, weight: isBest ? 700 : 400, size: 10.5, room: 50 });
+    if (width > 170) sheet.write(gist(node), x + 66, y, { size: 10.5, room: width - 76 });
+    else if (lane >= 32) sheet.write(`#${node.id}`, x + 12, y + 12, { size: 9.5 });
+    if (this.gap >= 56) sheet.write(this.operatorOf(place), x - 12, y - 7, { size: 9.5, align: "right", room: this.gap - 14 });
+  }
+
+  drawCard(place, scale) {
+    const { sheet } = this;
+    const { pen } = sheet;
+    const [node, width, height] = [faceOf(place), this.width / scale, CARD.height];
+    const [isBest, isChosen] = [node === run.best, node === chosen.node];
+    sheet.spots.push({ node, x: place.at[0], y: place.at[1], width: width * scale, height: height * scale });
+    pen.save();
+    pen.translate(place.at[0] - (width * scale) / 2, place.at[1]);
+    pen.scale(scale, scale);
+    for (const shift of place.nodes.length > 1 ? [6, 3, 0] : [0]) {
+      pen.beginPath();
+      pen.roundRect(shift, shift / 1.5 - height / 2, width, height, 8);
+      pen.fillStyle = isBest ? paints.wash : node.score === null ? paints.page : paints.card;
+      pen.fill();
+      const marked = !shift && (isChosen || isBest);
+      sheet.stroke(!marked ? paints.edge : isChosen ? paints.ink : paints.accent, marked ? 2 : 0.75, node.status === "running" ? [4, 3] : []);
+    }
+    sheet.mark(node, 16, -7, 6.5);
+    const colour = isBest ? paints.accent : { ok: paints.ink, buggy: paints.bad }[node.status] ?? paints.muted;
+    sheet.write(node.label, 28, -7, { size: 13, weight: node.score === null ? 400 : 600, colour, room: width - 74 });
+    sheet.write(`#${node.id}`, width - 9, -7, { size: 10.5, align: "right" });
+    sheet.write(gist(node), 10, 10, { size: 10.5, room: width - 18 });
+    const room = this.gap / scale - 15;
+    sheet.write(this.operatorOf(place), -4, -8, { size: 10, align: "right", room, colour: run.winning.has(node) ? paints.accent : paints.muted });
+    pen.restore();
+  }
 }
