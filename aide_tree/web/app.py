@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from aide_tree.errors import InputError
 from aide_tree.tree import Journal
@@ -18,32 +19,37 @@ from aide_tree.web import form, tree
 from aide_tree.web.access import Access
 from aide_tree.web.runs import Run, Runs
 
-_STYLE = "<style>.stMainBlockContainer { padding: 3.5rem 2rem 1rem }</style>"
+_STYLE = "<style>.stMainBlockContainer { padding: 4rem 2rem 1rem }</style>"
 
 
 def draw(runs: Runs) -> None:
-    st.set_page_config("aide-tree", layout="wide", initial_sidebar_state="expanded")
+    st.set_page_config("aide-tree", layout="wide", initial_sidebar_state=350)
     st.html(_STYLE)
     with st.sidebar:
         st.header("aide-tree")
         data, settings = form.ask_task(runs.config)
         access = form.ask_access(runs.config)
-        if st.button("Run", type="primary", width="stretch"):
-            with _refusals():
-                st.query_params["run"] = runs.start(data, settings, access).name
+        pressed = st.button("Run", type="primary", width="stretch")
+    notice, bar = st.container(), st.container(horizontal=True, vertical_alignment="bottom")
+    if pressed:
+        with notice, _refusals():
+            st.query_params["run"] = runs.start(data, settings, access).name
+    run = runs.find(st.query_params.get("run", ""))
+    if run and run.name != st.query_params["run"]:
+        st.query_params["run"] = run.name
+    if run is None:
+        with bar:
+            _choose(runs, None)
+        st.info("Pick an example on the left, or bring your own data, and press Run.")
+        return
     with _refusals():
-        run = runs.find(st.query_params.get("run", ""))
-        if run and run.name != st.query_params["run"]:
-            st.query_params["run"] = run.name
-        seen = run and _outline(runs, run)
-        bar = st.container(horizontal=True, vertical_alignment="bottom")
+        try:
+            seen = _outline(runs, run)  # First, so that any later change is noticed.
+        finally:
+            with bar:
+                _choose(runs, run.name)
         with bar:
-            _choose(runs, run)
-        if run is None:
-            st.info("Pick an example on the left, or bring your own data, and press Run.")
-            return
-        with bar:
-            _controls(runs, run, access)
+            _controls(runs, run, access, notice)
         _show(runs, run, seen)
 
 
@@ -56,24 +62,26 @@ def _refusals() -> Iterator[None]:
 
 
 def _complain(text: str) -> None:
-    with st.container(border=True, gap=None, key=f"problem-{abs(hash(text))}"):
+    with st.container(border=True, gap=None):
         st.markdown(":red[**Error**]")
         st.text(line(text, 1000))
 
 
-def _choose(runs: Runs, run: Run | None) -> None:
+def _choose(runs: Runs, shown: str | None) -> None:
     names = runs.names()
-    names = [run.name, *names] if run and run.name not in names else names
-    labels = {f"{line(name)} ({runs.state(name)})": name for name in names}
+    names = [shown, *names] if shown and shown not in names else names
+    labels = {f"{name} ({runs.state(name)})": name for name in names}
+    index = names.index(shown) if shown else None
+    key = "runs " + ("" if index is None else list(labels)[index])  # A new label needs a new widget.
 
     def chosen() -> None:
-        st.query_params["run"] = labels.get(st.session_state.chosen, "")
+        st.query_params["run"] = labels.get(st.session_state[key], shown or "")
 
-    st.session_state.chosen = run and list(labels)[names.index(run.name)]
-    st.selectbox("Runs", labels, None, key="chosen", on_change=chosen, placeholder="Open a past run")
+    st.session_state.pop(key, None)
+    st.selectbox("Runs", labels, index, key=key, on_change=chosen, placeholder="Open a past run")
 
 
-def _controls(runs: Runs, run: Run, access: Access) -> None:
+def _controls(runs: Runs, run: Run, access: Access, notice: DeltaGenerator) -> None:
     if (state := runs.state(run.name)) == "live":
         elsewhere = None if run.ours else "It was started elsewhere. Stop it there."
         st.button("Stop", on_click=run.stop, disabled=not run.ours, help=elsewhere)
@@ -81,9 +89,11 @@ def _controls(runs: Runs, run: Run, access: Access) -> None:
         steps = journal.config["agent"]["steps"]
         steps = steps and steps + 10 * (state == "done")
         steps = st.number_input("Steps in all", min_value=1, value=steps, width=140)
-        if st.button("Resume", help="With the model that is chosen on the left."):
-            runs.resume(run, steps, access)
-            st.rerun()
+        label = "Resume with no key" if access.keyless else "Resume with a model"
+        if st.button(label, help="As chosen on the left."):
+            with notice, _refusals():
+                runs.resume(run, steps, access)
+                st.rerun()
 
 
 def _show(runs: Runs, run: Run, seen: object) -> None:
@@ -142,7 +152,8 @@ def _content(path: Path) -> bytes:
 def _outline(runs: Runs, run: Run) -> object:
     """All that is shown outside the parts that refresh themselves."""
     state, journal = runs.state(run.name), _journal(run)
-    return run.name, state, journal and (journal.tree.best and journal.tree.best.id, facts.files(journal))
+    outputs = journal and (journal.tree.best and journal.tree.best.id, facts.files(journal))
+    return state, tree.address(run), outputs
 
 
 def _journal(run: Run) -> Journal | None:

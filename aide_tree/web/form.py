@@ -8,6 +8,7 @@ from aide_tree.experiment.folders import EXAMPLES
 from aide_tree.llm import choose_backends
 from aide_tree.llm.providers import ANTHROPIC, GEMINI, OPENAI, OPENROUTER
 from aide_tree.web.access import Access
+from aide_tree.web.runs import Data
 
 # The goal and the metric of each.
 TASKS = {
@@ -20,11 +21,11 @@ _NO_KEY, _SET_UP = "No key", "As set up on this machine"
 _PASTED = {"OpenAI": OPENAI, "Anthropic": ANTHROPIC, "Gemini": GEMINI, "OpenRouter": OPENROUTER}
 
 
-def ask_task(config: Config) -> tuple[str | list[tuple[str, bytes]], dict[str, str]]:
+def ask_task(config: Config) -> tuple[Data, dict[str, str]]:
     """The data and the settings, for `Runs.start`."""
     sources = ["Example", "Upload", "Folder"]
     source = st.radio("Data", sources, index=2 if config.data_dir else 0, horizontal=True)
-    data: str | list[tuple[str, bytes]]
+    data: Data
     example, goal, metric = "", config.goal or "", config.eval or ""
     if source == "Example":
         example = st.selectbox("Example", list(TASKS), label_visibility="collapsed")

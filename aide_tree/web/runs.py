@@ -24,6 +24,7 @@ from aide_tree.tree.journal import FILE_NAME as JOURNAL
 from aide_tree.web.access import Access
 
 State = Literal["live", "stopped", "done"]
+Data = str | list[tuple[str, bytes]]  # A path, or the names and contents of uploaded files.
 LOG = "output.log"
 _CUT_SHORT = ("interrupted", "model_error", "usage_limit")
 _TAIL = 30_000
@@ -55,7 +56,7 @@ class Run:
     def error(self) -> str:
         """The command's one line, if it refused its input."""
         refused = self.process and self.process.poll() == 2
-        return self.output().rpartition("error: ")[2].strip() if refused else ""
+        return self.output().rstrip().rpartition("\n")[2].removeprefix("error: ") if refused else ""
 
 
 class Runs:
@@ -65,6 +66,7 @@ class Runs:
         self._own = self.log_dir / ".ui"
         self._defaults = {key: _word(value) for key, value in defaults.items()}
         self._started: dict[str, Run] = {}
+        self._requested: dict[int, Run] = {}
         self._lock = threading.RLock()  # Each page has a thread of its own.
 
     def names(self) -> list[str]:
@@ -73,37 +75,30 @@ class Runs:
         return sorted(found, key=lambda name: (len(name.partition("-")[0]), name), reverse=True)
 
     def find(self, name: str) -> Run | None:
+        if (run := self._started.get(name)) and (not run.folder or run.folder.exists()):
+            return run
         folder = self.log_dir / name
-        return self._started.get(name) or (Run(name, folder / LOG, folder) if name in self.names() else None)
+        return Run(name, folder / LOG, folder) if name in self.names() else None
 
     def state(self, name: str) -> State:
         if (run := self._started.get(name)) and (run.ours or not run.folder):
             return "live" if run.ours else "stopped"
-        if reason := _stop_reason(self.log_dir / name):
+        folder = run.folder if run and run.folder else self.log_dir / name
+        if reason := _stop_reason(folder):
             return "stopped" if reason in _CUT_SHORT else "done"
         try:
-            with suppress(OSError), self._lock, folders.claimed(self.log_dir / name):
+            with suppress(OSError), self._lock, folders.claimed(folder):
                 pass
         except InputError:
             return "live"
         return "stopped"
 
-    def start(self, data: str | list[tuple[str, bytes]], settings: Mapping[str, str], access: Access) -> Run:
-        """`data` is a path, or the names and contents of uploaded files."""
-        if not data:
-            raise InputError("Upload files, type the path of a folder, or pick an example.")
-        stem = self.config.exp_name or Path(data if isinstance(data, str) else data[0][0]).stem
-        # The random end is how the run's folder is known when it appears.
-        name = "-".join([*re.findall(r"\w+", stem[:40]), secrets.token_hex(3)])
-        run, upload = Run(name, self._own / f"{name}.log"), self._own / name
-        try:
-            data_dir = folders.find("data_dir", data) if isinstance(data, str) else _keep(data, upload)
-            own = {"data_dir": data_dir, "exp_name": name, **access.settings()}
-            self._spawn(run, [], {**self._defaults, **settings, **own}, access)
-        except BaseException:
-            shutil.rmtree(upload, ignore_errors=True)
-            raise
-        threading.Thread(target=self._follow, args=[run, upload]).start()
+    def start(self, data: Data, settings: Mapping[str, str], access: Access) -> Run:
+        request = hash((tuple(data), *settings.items(), access))
+        with self._lock:  # A double click must not pay for two runs.
+            run = self._requested.get(request)
+            if not (run and run.ours and not run.folder):
+                run = self._requested[request] = self._start(data, settings, access)
         return run
 
     def resume(self, run: Run, steps: int | None, access: Access) -> None:
@@ -120,6 +115,23 @@ class Runs:
             child.send_signal(signal.SIGINT)
         for child in children:
             child.wait()
+
+    def _start(self, data: Data, settings: Mapping[str, str], access: Access) -> Run:
+        if not data:
+            raise InputError("Upload files, type the path of a folder, or pick an example.")
+        stem = self.config.exp_name or Path(data if isinstance(data, str) else data[0][0]).stem
+        # The random end is how the run's folder is known when it appears.
+        name = "-".join([*re.findall(r"\w+", stem[:40]), secrets.token_hex(3)])
+        run, upload = Run(name, self._own / f"{name}.log"), self._own / name
+        try:
+            data_dir = folders.find("data_dir", data) if isinstance(data, str) else _keep(data, upload)
+            own = {"data_dir": data_dir, "exp_name": name, **access.settings()}
+            self._spawn(run, [], {**self._defaults, **settings, **own}, access)
+        except BaseException:
+            shutil.rmtree(upload, ignore_errors=True)
+            raise
+        threading.Thread(target=self._follow, args=[run, upload]).start()
+        return run
 
     def _spawn(self, run: Run, command: list[str], settings: Mapping[str, str], access: Access) -> None:
         words = [f"{key}={value}" for key, value in settings.items()]
