@@ -3,7 +3,7 @@
 const whole = (amount) => amount.toLocaleString("en-US");
 const count = (amount, noun) => `${whole(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 const rounded = (value, digits) => String(Number(value.toPrecision(digits)));
-const signed = (value) => (value > 0 ? "+" : "") + rounded(value, 2);
+const signed = (value) => (value > 0 ? "+" : "") + (value && Math.abs(value) < 1e-4 ? value.toExponential(1) : rounded(value, 2));
 const percent = (share) => `${Math.round(100 * share)}%`;
 const dollars = (amount) => `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);

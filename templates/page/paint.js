@@ -86,9 +86,13 @@ class Sheet {
     tip.style.translate = `${Math.min(event.x + 12, innerWidth - tip.offsetWidth - 8)}px ${top}px`;
   }
 
-  stroke(colour, width, dashes = []) {
-    Object.assign(this.pen, { strokeStyle: colour, lineWidth: width }).setLineDash(dashes);
-    this.pen.stroke();
+  stroke(colour, width, dashes) {
+    const { pen } = this;
+    pen.strokeStyle = colour;
+    pen.lineWidth = width;
+    if (dashes) pen.setLineDash(dashes);
+    pen.stroke();
+    if (dashes) pen.setLineDash([]);
   }
 
   // A disc coloured by score, a cross if buggy, a hollow square if pruned, a dashed ring if in flight.

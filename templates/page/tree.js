@@ -5,6 +5,9 @@ const COLUMN = 222;
 const LANE = 48;
 const CARDS_FROM = 0.7; // The smallest scale at which a card can be read.
 
+// A number for the square of three pixels that holds a point.
+const cellAt = (x, y) => Math.round(x / 3) * 1e4 + Math.round(y / 3);
+
 class TreeView {
   places = [];
   origin = {}; // The task, from which every first node grows.
@@ -49,6 +52,12 @@ class TreeView {
     this.sheet.redraw();
   }
 
+  // Zooms about the chosen node if it is in view.
+  zoom(factor) {
+    const at = chosen.node && this.camera.project(chosen.node.place);
+    this.camera.zoom(factor, ...(at && this.inView(...at) ? at : []));
+  }
+
   // The place `step` lanes away at the same depth.
   beside(node, step) {
     const row = this.places.filter(({ depth }) => depth === node.place.depth).sort((a, b) => a.y - b.y);
@@ -73,9 +82,15 @@ class TreeView {
     const [left, middle] = camera.project({ x: 0, y: 0 });
     this.origin.at = [left - this.width - Math.min(this.gap, 84), middle];
     this.drawEdges(labelled);
-    const seen = places.filter(({ at }) => this.inView(...at, this.width + 90));
-    const last = new Set([run.best?.place, chosen.node?.place]);
-    for (const place of [...seen.filter((one) => !last.has(one)), ...seen.filter((one) => last.has(one))]) {
+    // From afar many places fall on one spot, and only the best of them is drawn.
+    const spots = new Map();
+    const worth = ({ nodes, best }) => 4 * nodes.some((node) => chosen.passes(node)) + (best.rank ?? -1);
+    for (const place of places.filter(({ at }) => this.inView(...at, this.width + 90))) {
+      const spot = cellAt(...place.at);
+      if (!spots.has(spot) || worth(place) > worth(spots.get(spot))) spots.set(spot, place);
+    }
+    const last = new Set([run.best?.place, chosen.node?.place].filter(Boolean));
+    for (const place of [...spots.values()].filter((one) => !last.has(one)).concat(...last)) {
       sheet.pen.globalAlpha = place.nodes.some((node) => chosen.passes(node)) ? 1 : DIMMED;
       if (cards) this.drawCard(place, camera.scale);
       else this.drawMark(place, radius, lane);
@@ -87,12 +102,15 @@ class TreeView {
     const reach = this.width / 2;
     const { pen, width, height } = sheet;
     const trace = (pairs, colour, thickness, dashes) => {
+      const traced = new Set();
       for (const [{ at: from }, { at: to }] of pairs) {
         const [x0, y0, x1, y1] = [from[0] + reach, from[1], to[0] - reach, to[1]];
         if (Math.max(x0, x1) < 0 || Math.min(x0, x1) > width || Math.max(y0, y1) < 0 || Math.min(y0, y1) > height) continue;
+        if (traced.size === traced.add(cellAt(x0, y0) * 1e7 + cellAt(x1, y1)).size) continue;
         pen.beginPath();
         pen.moveTo(x0, y0);
-        if (dashes) pen.bezierCurveTo(x0 + 40, y0, x1 - 40, y1, x1, y1);
+        if (dashes) pen.bezierCurveTo(x0 + 40, y0, x1 - 40, y1 + (labelled ? 16 : 0), x1, y1); // From below, clear of the label.
+        else if (Math.abs(y1 - y0) < 6 && !labelled) pen.lineTo(x1, y1);
         else {
           const fork = x0 + Math.min(labelled ? 8 : Infinity, (x1 - x0) / 2);
           pen.lineTo(fork, y0);
@@ -100,12 +118,12 @@ class TreeView {
           pen.lineTo(x1, y1);
         }
         // Dashing a curve that is many screens long takes a browser seconds.
-        sheet.stroke(colour, thickness, dashes && Math.hypot(x1 - x0, y1 - y0) < 3000 ? dashes : []);
+        sheet.stroke(colour, thickness, dashes && Math.hypot(x1 - x0, y1 - y0) < 3000 && dashes);
       }
     };
     const first = (place) => [place.parent ?? this.origin, place];
     const others = (node) => node.parents.slice(1).filter((id) => run.byId.has(id)).map((id) => [run.byId.get(id).place, node.place]);
-    trace(places.map(first), paints.edge, labelled ? 1.25 : 0.6);
+    trace(places.map(first), paints.edge, places.length < 100 || labelled ? 1.25 : 0.6);
     // In a large tree they would hide all else, so only those that the reader is after are drawn.
     const crossed = places.length <= 100 ? run.nodes : [...run.winning];
     trace(crossed.flatMap(others), paints.muted, 1, [4, 4]);
@@ -152,7 +170,7 @@ class TreeView {
       pen.fillStyle = isBest ? paints.wash : node.score === null ? paints.page : paints.card;
       pen.fill();
       const marked = !shift && (isChosen || isBest);
-      sheet.stroke(!marked ? paints.edge : isChosen ? paints.ink : paints.accent, marked ? 2 : 0.75, node.status === "running" ? [4, 3] : []);
+      sheet.stroke(!marked ? paints.edge : isChosen ? paints.ink : paints.accent, marked ? 2 : 0.75, node.status === "running" && [4, 3]);
     }
     sheet.mark(node, 16, -7, 6.5);
     const colour = isBest ? paints.accent : { ok: paints.ink, buggy: paints.bad }[node.status] ?? paints.muted;

@@ -342,8 +342,9 @@ def test_nodes_with_little_to_show(visit, new_run):
 
 def test_no_two_of_500_nodes_overlap_and_a_narrow_screen_holds_them(visit, page, new_run):
     page.set_viewport_size({"width": 360, "height": 700})
-    assert len(drawn(visit(new_run().grow(500).end_with_ensemble()))) == 500
+    visit(new_run().grow(500).end_with_ensemble())
     places = page.evaluate("aide.tree.places.map(place => [place.depth, place.lane])")
+    assert len(places) == 500
     assert all(a[0] != b[0] or b[1] - a[1] > 0.999 for a, b in itertools.pairwise(sorted(places)))
     for view in "123":
         page.keyboard.press(view)
@@ -411,8 +412,15 @@ def test_an_open_page_keeps_up_and_keeps_the_readers_place(page, new_run):
     page.type("#search", "boos")
 
     def place():
-        state = "[document.activeElement.value, document.getElementById('panel').scrollTop, aide.tree.camera.scale]"
-        return chosen(page), [round(at) for at in drawn(page)["41"]], lines(page), page.evaluate(state)
+        return (
+            chosen(page),
+            lines(page),
+            page.evaluate("""() => {
+          const { x, y, scale } = aide.tree.camera, { place } = aide.run.byId.get("41");
+          const { scrollTop } = document.getElementById("panel"), typed = document.activeElement.value;
+          return [typed, scrollTop, scale, ...[place.x - x, place.y - y].map(Math.round)];
+        }"""),
+        )
 
     before = place()
     move = run.begin("1")
