@@ -107,8 +107,10 @@ def _show(runs: Runs, run: Run, seen: object) -> None:
             _complain(error)
         elif every:
             st.text(line(run.output().rstrip().rpartition("\n")[2], 130) or "Running")
+        elif journal:
+            st.text(line(facts.why_stopped(journal)) if journal.ending else "It was killed, or it crashed.")
         else:
-            st.text(line(facts.why_stopped(journal)) if journal else "It stopped before the search began.")
+            st.text("It stopped before the search began.")
 
     @st.fragment(run_every=every)
     def log() -> None:
@@ -150,10 +152,9 @@ def _content(path: Path) -> bytes:
 
 
 def _outline(runs: Runs, run: Run) -> object:
-    """All that is shown outside the parts that refresh themselves."""
-    state, journal = runs.state(run.name), _journal(run)
-    outputs = journal and (journal.tree.best and journal.tree.best.id, facts.files(journal))
-    return state, tree.address(run), outputs
+    """Changes when the parts that do not refresh themselves would. It runs each second."""
+    files = run.folder and (set(run.folder.glob("[!.]*")), tree.written(run.folder / "best_solution.py"))
+    return runs.state(run.name), tree.address(run), files
 
 
 def _journal(run: Run) -> Journal | None:

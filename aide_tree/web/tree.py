@@ -30,7 +30,7 @@ def routes(runs: Runs) -> list[Route]:
         for _ in range(100):  # A run writes its page a moment after it starts.
             if runs.state(run.name) != "live":
                 break
-            if _written(run.folder / NEWS) >= _started(run.folder) > 0:
+            if written(run.folder / NEWS) >= _started(run.folder) > 0:
                 return Response((run.folder / _PAGE).read_bytes(), media_type="text/html")
             time.sleep(0.05)
         # Made afresh, since the stored page may lag behind a killed run, or have come from someone else.
@@ -40,8 +40,8 @@ def routes(runs: Runs) -> list[Route]:
 
 
 def _started(folder: Path) -> int:
-    return _written(folder / "config.yaml")
+    return written(folder / "config.yaml")
 
 
-def _written(path: Path) -> int:
+def written(path: Path) -> int:
     return path.stat().st_mtime_ns if path.exists() else 0

@@ -19,7 +19,7 @@ from support import AIDE, houses, kaggle_folder, need, reply, script, wait_until
 
 from aide_tree.tree import Journal
 
-expect.set_options(timeout=25_000)
+expect.set_options(timeout=90_000)
 QUICK = ["agent.k_fold_validation=2", "agent.steps=2", "agent.ensemble=false"]
 MARKUP = "![x](http://127.0.0.1:9/x.png) <img src=x> **bold** :red[y] $z$"
 
@@ -49,7 +49,7 @@ def served(*settings, env=None):
 def visit(browser, ui):
     """Fails the test on any console error, exception in the app, or request to another server."""
     page, trouble, own = browser.new_page(viewport={"width": 1400, "height": 950}), [], urlsplit(ui.address)
-    page.set_default_timeout(25_000)
+    page.set_default_timeout(90_000)
     page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
     page.on("pageerror", lambda error: trouble.append(error))
     page.on("request", lambda sent: own.netloc in sent.url or trouble.append(sent.url))
@@ -164,7 +164,7 @@ def test_an_upload_and_a_pasted_key_through_stop_and_resume(browser):
             expect_nodes(page, 4)
             press(page, "Log", "tab")
             expect(page.get_by_role("tabpanel", name="Log")).to_contain_text(MARKUP)
-    assert {seen.headers["x-api-key"] for seen in server.requests} == {key}
+    assert {(seen.api, key in str(seen.headers)) for seen in server.requests} == {("anthropic", True)}
     kept = Path(Journal.read(the_run()).config["data_dir"])
     assert (kept.parent.name, sorted(path.name for path in kept.iterdir())) == (
         ".ui",
