@@ -1,6 +1,7 @@
 """Comparing runs, and making them from a grid of tasks, models, policies and seeds."""
 
 import hashlib
+import importlib
 import itertools
 import json
 import logging
@@ -294,6 +295,8 @@ class _Grid:
 
     def run(self, quiet: bool) -> None:
         due = [cell for cell in self._cells if self._is_due(cell)]
+        if any(cell.settings.get("task.kind", "dataset") == "dataset" for cell in due):
+            importlib.import_module("aide_tree.tasks.dataset.load")  # Or the first cell would look slower.
         for at, cell in enumerate(due):
             limits = self._shares(cell)
             for key in (key for key in self._budget if _uses(key, cell)):

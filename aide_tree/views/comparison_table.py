@@ -26,8 +26,8 @@ Row = dict[str, Any]
 
 
 def steps(journal: Journal) -> list[Node]:
-    nodes = list(journal.tree.nodes.values())
-    return [node for node in nodes if node.by_model] or nodes
+    has_model = any(move.by_model for move in journal.tree.moves.values())
+    return [node for node in journal.tree.nodes.values() if node.by_model or not has_model]
 
 
 def row(entry: Entry) -> Row:
@@ -117,8 +117,10 @@ def print_boards(boards: Sequence[Board]) -> None:
 
     def table(heads: Sequence[str], lines: list[tuple[list[str], list[str], str]]) -> None:
         """Names are never cut: if a row is too wide, its figures go on a line of their own."""
+        filled = [at for at in range(len(FIGURES)) if {one[1][at] for one in lines} - {"", "-", dollars(0)}]
         lines = [([*heads], [*FIGURES], ""), *lines]
-        names, numbers = _aligned([one[0] for one in lines]), _aligned([one[1] for one in lines])
+        names = _aligned([one[0] for one in lines])
+        numbers = _aligned([[one[1][at] for at in filled] for one in lines])
         fits = cell_len(f"{names[0]}  {numbers[0]}") <= console.width or not console.is_terminal
         say(console)
         for at, (name, figured) in enumerate(zip(names, numbers, strict=True)):
