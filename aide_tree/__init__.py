@@ -6,14 +6,20 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from aide_tree.errors import InputError
     from aide_tree.experiment import Experiment, NoSolution, Solution
+    from aide_tree.grid import compare
 
-__all__ = ["Experiment", "InputError", "NoSolution", "Solution"]
+_HOMES = {
+    "Experiment": "experiment",
+    "InputError": "errors",
+    "NoSolution": "experiment",
+    "Solution": "experiment",
+    "compare": "grid",
+}
+__all__ = ["Experiment", "InputError", "NoSolution", "Solution", "compare"]
 
 
 def __getattr__(name: str) -> object:
     """Imports on first use, so that `aide --help` is instant."""
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'aide_tree' has no attribute {name!r}")
-    return getattr(
-        importlib.import_module("aide_tree.errors" if name == "InputError" else "aide_tree.experiment"), name
-    )
+    return getattr(importlib.import_module(f"aide_tree.{_HOMES[name]}"), name)

@@ -45,7 +45,8 @@ class CodexConfig:
 
 @dataclass
 class SearchConfig:
-    policy: str = "adaptive"
+    policy: str | None = None
+    population: int = 5
     num_drafts: int = 5
     debug_prob: float = 0.5
     max_debug_depth: int = 3
@@ -86,6 +87,7 @@ class TaskConfig:
     time: str | None = None
     weight: str | None = None
     horizon: int | None = None
+    multi_label: bool | None = None
     solve: str | None = None
     scoring: str = "referee"
     keep: list[str] = field(default_factory=list)
@@ -106,6 +108,7 @@ class ExecConfig:
 @dataclass
 class Config:
     data_dir: str | None = None
+    problem: str | None = None
     goal: str | None = None
     eval: str | None = None
     desc_file: str | None = None
@@ -122,6 +125,15 @@ class Config:
     report: ModelConfig = field(default_factory=ModelConfig)
     codex: CodexConfig = field(default_factory=CodexConfig)
 
+    @property
+    def kind(self) -> str:
+        """Of the task: dataset, heuristic, or a user's `module:Class`."""
+        return "heuristic" if self.problem else self.task.kind
+
+    @property
+    def policy(self) -> str:
+        return self.agent.search.policy or {"heuristic": "evolve"}.get(self.kind, "adaptive")
+
 
 _RANGES = {
     "seed": (0, 2**32 - 1),
@@ -137,6 +149,7 @@ _RANGES = {
     "agent.search.debug_prob": (0, 1),
     "agent.search.max_debug_depth": (0, math.inf),
     "agent.search.code_ahead": (0, math.inf),
+    "agent.search.population": (1, math.inf),
     "agent.search.patience": (1, math.inf),
     "exec.timeout": (0.1, math.inf),
     "exec.workers": (1, math.inf),

@@ -41,7 +41,7 @@ PAGE, TABLE, LEDGER = "comparison.html", "comparison.tsv", "unrecorded.json"
 TIME, COST = LIMITS
 _SECTIONS = ("tasks", "models", "policies", "seeds", "settings", "time_limit", "cost_limit")
 _AXES = {"models": "agent.code.model", "policies": "agent.search.policy", "seeds": "seed"}
-_INPUTS = ("data_dir", "desc_file")
+_INPUTS = ("data_dir", "problem", "desc_file")
 _HANDED_OUT = 0.95  # The rest covers what a limit cannot stop, such as loading and closing.
 _LEAST = {TIME: 5, COST: 0.0001}  # That a run needs to start.
 Settings = dict[str, Any]
@@ -213,7 +213,7 @@ def _read_grid(path: Path, out: Path) -> tuple[list[Cell], dict[str, float]]:
             meaning[key] = digests[file] + rest
         for seed in seeds:
             number = int(seed or config.seed)
-            names = task[0], model[0] or str(config.agent.code.model), policy[0] or config.agent.search.policy
+            names = task[0], model[0] or str(config.agent.code.model), policy[0] or config.policy
             digest = hashlib.sha256(ascii([names, sorted((meaning | {"seed": number}).items())]).encode())
             slug = re.sub(r"\W+", "-", "-".join([*names, str(number)]), flags=re.ASCII)[-39:]
             name = f"{slug}-{digest.hexdigest()[:10]}"
@@ -254,8 +254,8 @@ def _files(settings: Settings) -> list[tuple[str, str, str]]:
 
 async def _check(config: configuration.Config, cost_limit: float | None, task: str) -> None:
     """What a run would refuse before it reads its data. Names the model in `config`, and calls none."""
-    if config.task.kind == "dataset" and not config.data_dir:
-        raise InputError(f"The task {task!r} needs a data_dir.")
+    if config.kind == "dataset" and not config.data_dir:
+        raise InputError(f"The task {task!r} needs a data_dir or a problem.")
     parts = Parts()
     parts.policy(config)
     parts.operators(config)
@@ -295,7 +295,7 @@ class _Grid:
 
     def run(self, quiet: bool) -> None:
         due = [cell for cell in self._cells if self._is_due(cell)]
-        if any(cell.settings.get("task.kind", "dataset") == "dataset" for cell in due):
+        if any("data_dir" in cell.settings for cell in due):
             importlib.import_module("aide_tree.tasks.dataset.load")  # Or the first cell would look slower.
         for at, cell in enumerate(due):
             limits = self._shares(cell)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from aide_tree.errors import InputError, did_you_mean
 
 COMMANDS = ("resume", "show", "predict", "doctor", "ui")
+OWN_WORDS = ("compare",)  # Each has a module here, which reads the rest of the line.
 _ON_A_RUN = COMMANDS[:3]
 
 
@@ -44,7 +45,7 @@ def parse(words: list[str]) -> Arguments:
         elif equals and arguments.command in ("run", "resume", "doctor", "ui"):
             arguments.settings[key] = value
         else:
-            hint = did_you_mean(word, COMMANDS) if word == words[0] else ""
+            hint = did_you_mean(word, COMMANDS + OWN_WORDS) if word == words[0] else ""
             hint = hint or ' Put text with spaces in quotes, as in goal="Predict the price".'
             raise InputError(f"Expected key=value, not {word!r}.{hint}")
     if arguments.command in _ON_A_RUN and not arguments.run:

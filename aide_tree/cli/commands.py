@@ -1,5 +1,6 @@
 """What each command does, and the exit status. Imports are late, so that help is instant."""
 
+import importlib
 import json
 import os
 import signal
@@ -7,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-from aide_tree.cli.arguments import Arguments, parse
+from aide_tree.cli.arguments import OWN_WORDS, Arguments, parse
 from aide_tree.errors import InputError
 
 HELP = """\
@@ -17,6 +18,7 @@ Search for the script that scores best on your data.
   aide resume RUN [key=value ...]     go on with a stopped run
   aide show RUN [--json]              print a run's tree and result
   aide predict RUN FILE -o OUT        apply a run's result to new rows
+  aide compare RUN... | GRID.yaml     compare runs, or run a grid of them
   aide doctor [key=value ...]         check keys, back ends, the sandbox and packages
   aide ui [--port N] [key=value ...]  start and watch runs in a browser
 
@@ -47,6 +49,9 @@ def main() -> int:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     try:
+        if words[0] in OWN_WORDS:
+            status: int = importlib.import_module(f"aide_tree.cli.{words[0]}").main(words[1:])
+            return status
         arguments = parse(words)
         reading = {"show": _show, "predict": _predict, "doctor": _doctor, "ui": _ui}.get(arguments.command)
         return reading(arguments) if reading else _search(arguments, started)

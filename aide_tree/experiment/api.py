@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ from aide_tree.operators import Operator
 from aide_tree.search import Policy
 from aide_tree.tasks import Task
 from aide_tree.tree import Journal
+from aide_tree.views import facts
 
 StrPath = str | os.PathLike[str]
 _FIXED_AT_START = ("eval", "exp_name", "log_dir")
@@ -107,6 +109,12 @@ class Experiment(Shown):
             config = self._config(journal, steps)
             try:
                 block_on(conduct(config, self._parts, journal, self._quiet))
+            except InputError as problem:
+                if journal.folder or not journal.usage.calls:
+                    raise
+                raise InputError(
+                    f"{problem} (Spent before this was found: {facts.spent(journal.usage).text}.)"
+                ) from None
             finally:
                 if journal.folder:
                     self.folder, self.journal = journal.folder, journal
@@ -136,11 +144,15 @@ class Experiment(Shown):
             raise InputError(
                 "The run has used up its time. To go on, resume it with a higher agent.time_limit."
             )
+        _forget_prices(config, configuration.load(journal.config), self._settings)
         if config.agent.code.codex_branch_sessions:
             config.agent.search.code_ahead = 0  # A conversation takes one turn at a time.
+        if config.data_dir and config.problem:
+            raise InputError("Give data_dir for a dataset or problem for a heuristic, not both.")
+        config.problem = config.problem and folders.find("problem", config.problem)
         if config.data_dir:
             config.data_dir = folders.find("data_dir", config.data_dir)
-        elif not self._parts.own_task and config.task.kind == "dataset":
+        elif not self._parts.own_task and config.kind == "dataset":
             raise InputError("Say where the data is, with data_dir=FOLDER.")
         path, colon, function = (config.task.metric or "").rpartition(".py:")
         if colon:
@@ -170,3 +182,14 @@ class Experiment(Shown):
             verified=not journal.task.unverified,
             folder=journal.folder,
         )
+
+
+def _forget_prices(
+    config: configuration.Config, before: configuration.Config, given: Mapping[str, Any]
+) -> None:
+    """A stored price was that of the stored model. A role that is not named follows the code model."""
+    for key in ("agent.code", "agent.feedback", "report"):
+        old, new = map(attrgetter(key), (before, config))
+        changed = (old.model or before.agent.code.model) != (new.model or config.agent.code.model)
+        if changed and f"{key}.price" not in given:
+            new.price = None

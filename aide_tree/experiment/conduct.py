@@ -25,7 +25,7 @@ from aide_tree.tree import Ending, Journal, Move, Result, Stop, TaskInfo
 
 log = logging.getLogger("aide")
 
-NO_KEY = "No API key is set and no agent.code.model is named, so the built-in portfolio runs alone."
+NO_KEY = "No API key is in use and no model is named, so only built-in scripts and tuning run."
 
 
 async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -> None:
@@ -50,7 +50,7 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
         task = await parts.task(config, feedback, journal, workspace, runner, machine)
         info = _continuing(journal, task.info) if journal.folder else task.info
 
-        name = config.exp_name or Path(config.data_dir or "run").stem
+        name = config.exp_name or Path(config.data_dir or config.problem or "run").stem
         folder = journal.folder or folders.new_run_folder(Path(config.log_dir), name)
         if journal.folder is None:
             stack.enter_context(folders.claimed(folder))
@@ -84,7 +84,7 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
             operators: list[Operator] = [
                 *(model_operators(code, brief) if code else ()),
                 *([Attempt(code, brief), Review(feedback, brief)] if code and feedback else ()),
-                *([Portfolio(scripts)] if config.agent.portfolio else ()),
+                Portfolio(scripts),
                 *([Tune(config.seed)] if config.agent.portfolio and config.agent.search.tune else ()),
                 *own_operators,
             ]

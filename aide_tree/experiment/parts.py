@@ -43,8 +43,14 @@ class Parts:
         runner: Runner,
         machine: Machine,
     ) -> Task:
-        if self.own_task or config.task.kind != "dataset":
-            return self.own_task or _build("task.kind", config.task.kind, config, {})
+        if self.own_task:
+            return self.own_task
+        if config.kind == "heuristic":
+            from aide_tree.tasks.heuristic.task import load_problem
+
+            return await load_problem(config, runner, machine, workspace, has_model=feedback is not None)
+        if config.kind != "dataset":
+            return _build("task.kind", config.kind, config, {})
         from aide_tree.tasks.dataset.load import load  # Brings in pandas.
         from aide_tree.tasks.dataset.written import Workshop
 
@@ -55,14 +61,15 @@ class Parts:
         self, config: Config, feedback: Model | None, workspace: Path, machine: Machine
     ) -> Callable[[float], str] | None:
         """For a task that will be slow to load, what can be said of it at once."""
-        if self.own_task or config.task.kind != "dataset":
+        if self.own_task or config.kind != "dataset":
             return None
         from aide_tree.tasks.dataset.load import early_brief
 
         return await early_brief(config, feedback, workspace, machine, self.own_metric)
 
     def policy(self, config: Config) -> Policy:
-        return self.own_policy or _build("agent.search.policy", config.agent.search.policy, config, POLICIES)
+        config.agent.search.policy = config.policy
+        return self.own_policy or _build("agent.search.policy", config.policy, config, POLICIES)
 
     def operators(self, config: Config) -> list[Operator]:
         named = config.agent.search.operators
@@ -79,7 +86,14 @@ class Parts:
         return backends
 
     def runner(self, config: Config, workspace: Path) -> Runner:
-        private = [config.data_dir, config.log_dir, config.workspace_dir, ".env", examples_folder()]
+        private = [
+            config.data_dir,
+            config.problem,
+            config.log_dir,
+            config.workspace_dir,
+            ".env",
+            examples_folder(),
+        ]
         hidden = [Path(path).absolute() for path in private if path]
         built_in: dict[str, Callable[[Config], Runner]] = {
             "local": lambda config: LocalRunner(config.exec, workspace / "jobs", hidden)

@@ -32,10 +32,14 @@ def choose_backends(config: Config, code: Backend | None = None) -> Backends | N
     """None when no model is named and no key is set. A given `code` also serves every role not named."""
     variables = read_variables()
     endpoints = find_endpoints(variables)
+    # For a heuristic, EOH_MODEL is a name that leads to EoH's own server and key, and to no other.
+    eoh = eoh_endpoint(variables) if config.kind == "heuristic" else None
 
     @cache
     def backend(text: str, temp: float | None) -> Backend:
         name = ModelName.parse(text)
+        if eoh and text == variables["EOH_MODEL"]:
+            return SdkBackend(name, eoh, temp)
         if name.backend in _PROGRAMS:
             built: Backend = pkgutil.resolve_name(_PROGRAMS[name.backend])(name, config, variables)
             return built
@@ -47,13 +51,16 @@ def choose_backends(config: Config, code: Backend | None = None) -> Backends | N
         others = (backend(role.model, role.temp) if role.model else code for role in (feedback, report))
         return Backends(code, *others)
     name = config.agent.code.model or variables.get("AIDE_AGENT_CODE_MODEL")
+    name = name or (variables.get("EOH_MODEL") if config.kind == "heuristic" else None)
     name = name or _default_code_model(feedback_name or report.model, endpoints)
     if name is None or name == "none":
         return None
     code = backend(name, config.agent.code.temp)
     if ModelName.parse(name).backend == "replay":
         return Backends(code, code, code)
-    cheap = _cheap_beside(ModelName.parse(name), endpoints)
+    cheap = (
+        name if eoh and name == variables["EOH_MODEL"] else _cheap_beside(ModelName.parse(name), endpoints)
+    )
     return Backends(
         code, backend(feedback_name or cheap, feedback.temp), backend(report.model or cheap, report.temp)
     )

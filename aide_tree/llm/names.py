@@ -20,7 +20,10 @@ class ModelName:
         if not colon or backend not in BACKENDS:
             backend, model = "", text.strip()
         start, colon, effort = model.rpartition(":")
-        name = cls(backend, start, effort) if colon and effort in EFFORTS else cls(backend, model)
+        is_tag = backend == "ollama" and effort == "medium" and ":" not in start  # As in phi3:medium.
+        name = (
+            cls(backend, start, effort) if colon and effort in EFFORTS and not is_tag else cls(backend, model)
+        )
         if not name.model:
             raise InputError(
                 f"{text!r} names no model. Write it as <backend>:<model>, such as ollama:qwen2.5:7b."

@@ -4,7 +4,7 @@ import codecs
 import io
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dotenv import dotenv_values
@@ -99,7 +99,7 @@ class Endpoint:
     @property
     def compatible(self) -> bool:
         """Whether this is a server of the user's choice, which may hold any model and need no key."""
-        return self.api == CHAT_API or self.provider is OLLAMA
+        return self.api == CHAT_API or self.api == OLLAMA.api
 
     def check(self, model: str) -> None:
         if not self.key and not self.compatible:
@@ -133,6 +133,20 @@ def find_endpoints(variables: Variables) -> dict[Provider, Endpoint]:
         key = next((name for name in variables if name in provider.key_variables), provider.key_variables[0])
         endpoints[provider] = Endpoint(provider, api, url or provider.url, key, variables.get(key, ""))
     return endpoints
+
+
+def eoh_endpoint(variables: Variables) -> Endpoint | None:
+    """The server in the variables that Evolution of Heuristics uses, where a bare host means HTTPS."""
+    if not (url := variables.get("EOH_API_ENDPOINT")):
+        return None
+    if "EOH_MODEL" not in variables:
+        raise InputError("EOH_API_ENDPOINT is set, so name that server's model in EOH_MODEL.")
+    url = (url if "://" in url else f"https://{url}").rstrip("/").removesuffix("/chat/completions")
+    url += "/v1" * (url.count("/") == 2)
+    provider = replace(OLLAMA, id="eoh", key_variables=("EOH_API_KEY",), url_variable="EOH_API_ENDPOINT")
+    endpoint = Endpoint(provider, provider.api, url, "EOH_API_KEY", variables.get("EOH_API_KEY", ""))
+    endpoint.check(variables["EOH_MODEL"])
+    return endpoint
 
 
 def _ollama_url(host: str) -> str:

@@ -62,7 +62,9 @@ def read_verdict(text: str, words: Sequence[str]) -> tuple[str, str]:
     mark = r"[\s#>*_`\"']*"
     answer = rf"(?i){mark}(?:(?:verdict|decision|directive|answer){mark}:{mark})?({'|'.join(words)}){mark}"
     for at in (0, len(lines) - 1) if lines else ():
-        if found := re.fullmatch(rf"{answer}(?:(?:[:.!\u2013\u2014]|-\s){mark}(.*))?", lines[at][:2000]):
+        if found := re.fullmatch(
+            rf"{answer}(?:(?:[:.!\u2013\u2014]|-\s|(?<=(?-i:[A-Z])),){mark}(.*))?", lines[at][:2000]
+        ):
             return found[1].lower(), " ".join([found[2] or "", *lines[at + 1 :]]).strip()[:500]
     return "", ""
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from aide_tree.llm import Model, ModelError, PromptTooLong, Request, UnreadableReply, read_json, read_program
+from aide_tree.llm import Model, PromptTooLong, Request, UnreadableReply, read_json, read_program
 from aide_tree.llm.replies import read_verdict
 from aide_tree.operators import memory
 from aide_tree.operators.write import ROOMS
@@ -88,13 +88,7 @@ class Review(_Decider):
             system = render("prompts/reviewer.md", brief=self._brief(room))
             return Request(system, render("prompts/review.md", **values).lstrip(), _REVIEW)
 
-        last, text = _last(tree), ""
-        try:
-            text = (await self._ask(tree, f"{move.id}/review", request)).text
-        except ModelError as error:
-            if error.reason != "model_error":  # A limit that the user set holds for the coder too.
-                raise
-            log.warning("%s", error)
+        last, text = _last(tree), (await self._ask(tree, f"{move.id}/review", request)).text
         answer = read_json(text) or {}
         verdict, directive = str(answer.get("verdict")).strip().lower(), str(answer.get("directive") or "")
         if not answer:

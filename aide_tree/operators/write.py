@@ -15,12 +15,14 @@ from aide_tree.tree import Move, Proposal, Reply, Tree
 TRIES = 3
 ROOMS = (1.0, 0.4, 0.1)  # Shares of the full context, tried in turn when a model finds a prompt too long.
 MEMORY_LINES = 8
+_TEMPLATES = {name: name for name in ("draft", "debug", "improve", "crossover")}
+_TEMPLATES |= dict.fromkeys(("e1", "e2", "m1", "m2", "m3"), "evolve")
 
 
 def model_operators(model: Model, brief: Callable[[float], str]) -> list[Operator]:
     brief = cache(brief)
     plans: dict[str, str] = {}
-    return [Write(name, model, brief, plans) for name in ("draft", "debug", "improve", "crossover")]
+    return [Write(name, model, brief, plans) for name in _TEMPLATES]
 
 
 class Write:
@@ -89,7 +91,7 @@ class Write:
         ][:lines]
         siblings = running + memory.siblings(tree, parents[0], lines) if parents else []
         return render(
-            f"prompts/{self.name}.md",
+            f"prompts/{_TEMPLATES[self.name]}.md",
             move=move,
             room=room,
             parents=parents,
@@ -98,5 +100,6 @@ class Write:
             siblings=siblings,
             lessons=memory.lessons(tree, lines, known=siblings),
             failed_fixes=memory.failed_fixes(tree, parents[0], lines) if parents else [],
+            ideas=[memory.intent(tree, tree.untuned(parent)) for parent in parents],
             intent=memory.intent(tree, parents[0]) if parents else "",
         ).lstrip()

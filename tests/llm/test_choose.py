@@ -167,6 +167,7 @@ show()
         ("gpt-6.2-sol:low", ("", "gpt-6.2-sol", "low")),
         ("openrouter:qwen/qwen3:free", ("openrouter", "qwen/qwen3:free", None)),
         ("openai:ft:gpt-6-luna:acme::x1", ("openai", "ft:gpt-6-luna:acme::x1", None)),
+        ("ollama:phi3:medium", ("ollama", "phi3:medium", None)),
         ("codex", ("", "codex", None)),
     ],
 )
@@ -207,3 +208,14 @@ def test_nothing_of_openais_goes_to_another_provider(choose, name):
         ask(choose(secrets | server.env("ollama") | server.env("openrouter"), name).code)
     assert "private" not in str(server.requests[0])
     assert (KEYS["openrouter"] in str(server.requests[0])) == name.startswith("openrouter")
+
+
+def test_eohs_variables_serve_a_heuristic_only_and_with_their_own_key(choose, monkeypatch):
+    with ModelServer(lambda seen: seen.model) as server:
+        eoh = {"EOH_API_ENDPOINT": server.url, "EOH_API_KEY": "dummy-eoh", "EOH_MODEL": "gpt-6-luna"}
+        assert choose(OPENAI | eoh).code.name == "gpt-6.2-sol"
+        backends = choose_backends(load({"problem": "bins"}))
+        assert (ask(backends.code).text, backends.report) == ("gpt-6-luna", backends.code)
+    assert server.requests[0].headers["authorization"] == "Bearer dummy-eoh"
+    monkeypatch.setenv("EOH_API_ENDPOINT", "models.example")
+    assert choose_backends(load({"problem": "bins"})).code.endpoint.url == "https://models.example/v1"

@@ -81,6 +81,13 @@ def test_a_listed_model_needs_no_price_and_a_free_one_still_stops(serve):
     assert (len(free.tree.nodes), free.usage.cost) == (20, 0)
 
 
+def test_a_price_does_not_pass_to_another_model_on_a_resume(serve):
+    serve()
+    free = run(**{"agent.cost_limit": 1, "agent.code.price": 0, "agent.steps": 1})
+    with pytest.raises(InputError, match="needs the price of dear"):
+        Experiment.resume(free.folder, agent={"code": {"model": "dear"}}).run(steps=1)
+
+
 def test_a_server_that_counts_no_tokens_cannot_spend_without_end(serve):
     serve(lambda seen: Raw(json.dumps({"choices": [{"message": {"content": reply(script())}}]})))
     journal = run(**{"agent.cost_limit": 0.03, "agent.code.price": "1/10"})

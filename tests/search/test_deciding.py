@@ -59,6 +59,8 @@ def test_a_stop_comes_too_soon_before_a_script_has_worked_and_not_beside_code():
         ("STOP", ("stop", "")),
         ("**Stop.** Nothing is left.", ("stop", "Nothing is left.")),
         ("<think>refine: no</think>Scores are flat.\nDecision: STOP", ("stop", "")),
+        ("STOP, as no gain is left.", ("stop", "as no gain is left.")),
+        ("Stop, and add features instead.", ("", "")),
         ("PIVOT - use trees", ("pivot", "use trees")),
         ("Stop tuning the depth, and add features.", ("", "")),
         ("Do not stop: add early stopping.", ("", "")),
@@ -91,15 +93,20 @@ def test_a_reviewer_pivots_after_a_plateau_and_then_stops():
 
 
 def test_the_coder_chooses_when_there_is_no_directive_to_follow(caplog):
-    def down(request):
-        raise ModelError("The reviewer is down.")
-
-    replies = [verdict("stop", "Too soon."), reply("1 / 0\n"), "I would not stop here.", scaled(900), down]
+    replies = [verdict("stop", "Too soon."), reply("1 / 0\n"), "I would not stop here.", scaled(900), ""]
     replies += [scaled(950), verdict("refine", "Go back.", 2), scaled(910), '{"verdict": "stop', scaled(990)]
     journal, _ = run("critic", *replies, steps=5)
     assert made(journal) == [("draft",), ("debug", "1"), ("improve", "2"), ("improve", "2"), ("improve", "3")]
     assert [node.hint for node in nodes(journal)] == ["", "", "", "Refine: Go back.", ""]
     assert journal.ending.stop.reason == "steps" and "no directive" in caplog.text
+
+
+def test_a_reviewer_that_cannot_be_reached_stops_the_run():
+    def down(request):
+        raise ModelError("No such model.")
+
+    journal, _ = run("critic", verdict("pivot", "Begin."), scaled(900), down)
+    assert (len(journal.tree.nodes), journal.ending.stop.reason) == (1, "model_error")
 
 
 @pytest.mark.parametrize("policy", ["linear", "critic"])

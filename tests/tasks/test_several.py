@@ -52,7 +52,10 @@ def keyless(**settings):
     [
         ({"sample": 0}, {"goal": "Model the boxes"}),
         ({}, {"goal": "Predict the width, depth and height of each box"}),
-        ({"test": False}, {"goal": "Predict width, depth, and height."}),
+        ({"test": False}, {"goal": "Predict width, depth, and height from a and b."}),
+        ({"test": False}, {"goal": "Predict width, depth & height"}),
+        ({"test": False}, {"goal": "Predict width, depth, height"}),
+        ({"test": False, "sample": 0}, {"goal": "Model the boxes"}),
         ({"test": False}, {"task__target": "[width,depth,height]"}),
         ({"test": False}, {"task__target": ["width", "depth", "height"]}),
     ],
@@ -132,11 +135,22 @@ def test_labels_listed_in_one_cell_go_back_into_one(spell):
 
 
 @pytest.mark.parametrize(
-    "classes", [["very good", "good", "bad", "very bad"], ["Paris, Texas", "Paris", "Rome"]]
+    "classes",
+    [
+        ["very good", "good", "bad", "very bad"],
+        ["Paris, Texas", "Paris", "Rome"],
+        ["[0, 18]", "[19, 40]"],
+        [
+            f"{rank}{field} {job}"
+            for rank in ("", "Senior ")
+            for field in ("Data", "Web", "Test")
+            for job in ("Engineer", "Lead")
+        ],
+    ],
 )
 def test_classes_that_hold_a_separator_stay_classes(classes):
-    folder(pd.DataFrame({"tags": rng.choice(classes, 260)}))
-    assert set(load_task(goal="Predict the tags")[1].classes) == set(classes)
+    folder(pd.DataFrame({"kind": rng.choice(classes, 260)}))
+    assert set(load_task(goal="Predict the kind. Each has one or more loans.")[1].classes) == set(classes)
 
 
 def test_the_ensemble_of_labels_is_reproduced_by_its_script():
@@ -186,3 +200,61 @@ def test_targets_of_mixed_kinds_are_refused_by_name():
     folder(SIZES.assign(colour=rng.choice(["red", "tan", "blue"], 260)), sample=0)
     with pytest.raises(InputError, match=r"all be numbers.*'colour'.*task\.target"):
         load_task()
+
+
+def test_a_key_settles_whether_cells_list_labels():
+    folder(listed(lambda labels: ",".join(str(len(label) + ord(label[1])) for label in labels) or "1"))
+    assert len(load_task(goal="Predict the tags", task__multi_label=True)[1].several) == 5
+    folder_of_words = listed(lambda labels: "|".join(labels) or "none").join(X)
+    folder_of_words.to_csv("words.csv", index=False)
+    assert not load_task("words.csv", goal="Predict the tags", task__multi_label=False)[1].several
+
+
+def test_a_last_word_may_belong_to_both_targets_and_a_goal_may_ask_for_probabilities():
+    folder(FLAGS[["fun", "sad"]].add_suffix("_story"), test=False)
+    _, question = load_task(goal="Predict the probability of fun and sad story")
+    assert (question.several, question.metric) == (("fun_story", "sad_story"), "log_loss")
+
+
+def test_every_guess_in_a_forecasts_sample_is_a_target_and_none_is_known():
+    days = pd.date_range("2020-01-01", periods=270).astype(str)
+    Path("data").mkdir()
+    SIZES.assign(date=days[:260])[["date", "width", "depth"]].to_csv("data/train.csv", index=False)
+    pd.DataFrame({"date": days[260:], "Width": 0, "depth": 0}).to_csv(
+        "data/sample_submission.csv", index=False
+    )
+    task, question = load_task(goal="Forecast both")
+    assert (question.several, task.rows.asked) == (("width", "depth"), ["date"])
+    assert task.rows.submission(np.ones((10, 2))).startswith("date,Width,depth\n2020-09-17,1.0,1.0")
+
+
+def test_a_key_that_is_constant_in_the_test_rows_is_no_target():
+    table = X.assign(shop=np.arange(260) % 26, year=2010 + np.arange(260) // 26, sales=SIZES.width)
+    Path("data").mkdir()
+    table[:234].to_csv("data/train.csv", index=False)
+    table[234:].assign(sales=None).to_csv("data/test.csv", index=False)
+    table[234:][["shop", "year"]].assign(sales=0).to_csv("data/sample_submission.csv", index=False)
+    assert load_task(goal="Model the shops")[1].targets == ["sales"]
+
+
+KINDS = pd.Series(X.to_numpy().argmax(axis=1)).map(dict(enumerate(["ant", "bee", "cod"])))
+
+
+@pytest.mark.parametrize(
+    ("answers", "copy"),
+    [
+        (listed("|".join), listed(lambda labels: "+".join(rng.permutation(labels))).add_suffix("_again")),
+        (
+            listed("|".join),
+            listed(lambda labels: "|".join(str(ord(one[1])) for one in labels)).add_suffix("_ids"),
+        ),
+        (FLAGS, listed("|".join)),
+        (KINDS.to_frame("kind"), pd.get_dummies(KINDS, dtype=int)),
+    ],
+)
+def test_labels_in_another_form_are_withheld_as_columns_and_as_a_file(answers, copy):
+    folder(answers.join(copy), test=False)
+    pd.concat([pd.Series(range(230), name="id"), copy[:230]], axis=1).to_csv("data/more.csv", index=False)
+    task, _ = load_task(task__target=list(answers))
+    assert task.rows.asked == ["id", "a", "b", "c"]
+    assert any("Withheld from scripts" in note and "more.csv" in note for note in task.info.notes)

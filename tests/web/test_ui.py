@@ -102,7 +102,7 @@ def test_a_whole_run_of_the_example_with_no_key_though_keys_are_set(browser):
             assert len(list(Path("logs").glob("*-*"))) == 1
             expect_nodes(page, 2)
             press(page, "Log", "tab")
-            expect(page.get_by_text("No API key is set")).to_be_visible()
+            expect(page.get_by_text("No API key is in use")).to_be_visible()
             press(page, "Best code", "tab")
             expect(page.get_by_role("tabpanel", name="Best code")).to_contain_text("import pandas as pd")
             press(page, "Downloads", "tab")

@@ -4,7 +4,7 @@ import math
 from itertools import islice, takewhile
 
 from aide_tree.config import Config
-from aide_tree.operators.tune import count_knobs
+from aide_tree.search.policies.tuning import tune
 from aide_tree.search.policy import Turn
 from aide_tree.tree import Move, Node, Tree
 
@@ -13,7 +13,6 @@ CROSSOVER_SHARE = 0.15
 STUCK_AFTER = 3  # Model-written nodes with no new best.
 LATE = 0.75  # From this share of the budget on, nothing new is started.
 STEPS_TO_CATCH_UP = 15
-TRIES_PER_KNOB = 8
 
 # Drafts are requested together, so they cannot see each other. Each is sent a different way.
 DIRECTIONS = (
@@ -40,7 +39,7 @@ class Adaptive:
     def choose(self, tree: Tree, turn: Turn) -> Move | None:
         if "draft" in turn.operators:
             return self._write(tree, turn)
-        return _tune(tree, turn) if "tune" in turn.operators else None
+        return tune(tree, turn) if "tune" in turn.operators else None
 
     def _write(self, tree: Tree, turn: Turn) -> Move | None:
         rng, early = turn.rng, turn.progress < LATE
@@ -121,14 +120,3 @@ def _steps_since_best(tree: Tree) -> int:
     return len(
         list(islice((node for node in since if node.by_model and node.status != "buggy"), STUCK_AFTER))
     )
-
-
-def _tune(tree: Tree, turn: Turn) -> Move | None:
-    """Good and cheap scripts first, until a script's neighbourhood has been tried enough."""
-    candidates, weights = [], []
-    for rank, node in enumerate(tree.leaders[:POPULATION]):
-        tries = sum(move.operator == "tune" for move in tree.children(node))
-        if tries < TRIES_PER_KNOB * min(count_knobs(node), 4):
-            candidates.append(node)
-            weights.append(math.exp(-rank / 2) / math.sqrt(node.seconds + 0.5) / (1 + tries / 3))
-    return Move("tune", (turn.rng.choices(candidates, weights)[0].id,)) if candidates else None

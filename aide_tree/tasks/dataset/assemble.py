@@ -50,9 +50,16 @@ def assemble(
     conclusion, table = _conclusion(data, question), data.train
     data, question = media.disguise(data, question, workspace / "media", secret=contents)
     shared, withheld = data.others, []
-    for target in question.listed[:1] if question.listed else question.targets[: giveaways.MOST_TARGETS]:
+    forms = [*(question.listed or ())[:1], *question.targets[: giveaways.MOST_TARGETS]]
+    labelled = data.train
+    if question.marks and shared:
+        labelled, forms = (
+            labelled.assign(**{"all labels": several.combined(labelled, question)}),
+            [*forms, "all labels"],
+        )
+    for target in forms:
         one = dataclasses.replace(question, target=target)
-        shared, more = side_files.screen(shared, data.train, one, config.task.keep)
+        shared, more = side_files.screen(shared, labelled, one, config.task.keep)
         withheld += more
     data, notes = giveaways.withhold(data, question, config.task.keep, weight)
     if question.media:

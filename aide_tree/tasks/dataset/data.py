@@ -8,6 +8,7 @@ import pandas as pd
 
 from aide_tree.errors import InputError, some
 from aide_tree.tasks.dataset import words
+from aide_tree.tasks.dataset.cells import is_numeric
 from aide_tree.tasks.dataset.folder import Listing
 from aide_tree.tasks.dataset.spelling import Habits, dates, respell
 from aide_tree.tasks.dataset.tables import TABLE_SUFFIXES, read_table
@@ -67,6 +68,7 @@ def read_data(listing: Listing, target: str | None, goal: str) -> Data:
     sample = read_table(listing[samples[0]]) if samples else None
     if test is None and sample is not None:
         asked = spelled_like(sample, train).iloc[:, :-1]
+        asked = asked.drop(columns=placeholders(spelled_like(sample, train), train), errors="ignore")
         if asked.columns.isin(train.columns).all() and any(
             dates(cells) is not None for _, cells in respell([asked, train])[0].items()
         ):
@@ -83,6 +85,25 @@ def read_data(listing: Listing, target: str | None, goal: str) -> Data:
         habits=habits,
         others={name: path for name, path in listing.items() if name not in (*used, *samples)},
     )
+
+
+def placeholders(sample: pd.DataFrame, train: pd.DataFrame) -> list[str]:
+    """The columns of a sample submission that are filled with a guess, as its last is."""
+    constant = [name for name in sample.columns[1:] if name in train and sample[name].nunique() == 1]
+    # A key may be constant too, such as one shop or year. It has few values, or rises with the rows.
+    return [
+        name
+        for name in constant
+        if train[name].nunique() > 1
+        and (
+            sample[name].iloc[0] == sample.iloc[0, -1]
+            or (
+                is_numeric(train[name])
+                and train[name].nunique() > 20
+                and not train[name].is_monotonic_increasing
+            )
+        )
+    ]
 
 
 def sample_among(tables: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from aide_tree.errors import some
-from aide_tree.tasks.dataset import timeline
+from aide_tree.tasks.dataset import several, timeline
 from aide_tree.tasks.dataset.cells import MISSING, is_numeric, numbers
 from aide_tree.tasks.dataset.data import Data
 from aide_tree.tasks.dataset.question import Question
@@ -35,7 +35,11 @@ def withhold(data: Data, question: Question, keep: list[str], weight: str | None
     sample = train.sample(min(len(train), SAMPLE_ROWS), random_state=0)
     asked = [name for name in features if data.test is None or name in data.test]
     answers = [sample[target] for target in question.targets[:MOST_TARGETS]]
-    if copies := [name for name in asked if any(_is_copy(sample[name], labels) for labels in answers)]:
+    answers += [several.combined(sample, question)] if question.marks else []
+    recoded = _lists(sample, asked, question) if question.marks else _one_hot(sample, asked, question)
+    if copies := [
+        name for name in asked if name in recoded or any(_is_copy(sample[name], labels) for labels in answers)
+    ]:
         notes.append(f"Withheld, as it is the target in another form: {some(copies)}. {_HOW_TO_KEEP}")
         data = dataclasses.replace(data, train=train.drop(columns=copies))
         asked = [name for name in asked if name not in copies]
@@ -83,6 +87,33 @@ def _is_copy(cells: "pd.Series[str]", labels: "pd.Series[str]") -> bool:
         return any(
             abs(values.corr(scale)) > 1 - 1e-7 for scale in (truth, truth.map(np.log), truth.map(np.log1p))
         )
+
+
+def _one_hot(sample: pd.DataFrame, features: list[str], question: Question) -> list[str]:
+    """Columns that each mark one class. One alone may be a true trait, as milk is of mammals."""
+    labels, marking = sample[question.target], {}
+    for name in features if len(question.classes) > 2 else ():
+        if len(values := sample[name].unique()) == 2:
+            for is_marked in (sample[name].eq(value) for value in values):
+                if labels.eq(label := labels[is_marked].iloc[0]).equals(is_marked):
+                    marking[name] = label
+    return list(marking) if len(set(marking.values())) >= labels.nunique() - 1 else []
+
+
+def _lists(sample: pd.DataFrame, features: list[str], question: Question) -> list[str]:
+    """Columns that spell out each row's labels, in any order."""
+    prefix = f"{question.listed[0]}=" if question.listed else ""
+    words = {target: target.removeprefix(prefix).lower() for target in question.targets[:MOST_TARGETS]}
+    words = {target: word for target, word in words.items() if sample[target].nunique() == 2}
+    return [
+        name
+        for name in features
+        if sum(
+            sample[name].str.lower().str.contains(word, regex=False).equals(sample[target].eq("1"))
+            for target, word in words.items()
+        )
+        > max(1, len(words) / 2)
+    ]
 
 
 def _shifted_copies(train: pd.DataFrame, question: Question, target: str, features: list[str]) -> list[str]:

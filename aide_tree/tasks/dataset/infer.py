@@ -9,7 +9,7 @@ from aide_tree.config import TaskConfig
 from aide_tree.errors import InputError, did_you_mean, some
 from aide_tree.tasks.dataset import marking, several, timeline, words
 from aide_tree.tasks.dataset.cells import MISSING, is_numeric, loosely
-from aide_tree.tasks.dataset.data import Data, spelled_like
+from aide_tree.tasks.dataset.data import Data, placeholders, spelled_like
 from aide_tree.tasks.dataset.groups import group_column
 from aide_tree.tasks.dataset.metrics import METRICS
 from aide_tree.tasks.dataset.own_metric import Function
@@ -33,9 +33,16 @@ def infer(data: Data, wish: Wish, given: TaskConfig, function: Function | None =
     target, text = targets[0], f"{wish.goal}\n{wish.description}"
     if used := {given.group, given.time}.intersection(targets):
         raise InputError(f"{used.pop()!r} is the target, so the rows cannot be split by it.")
+    is_said = (
+        several.is_multi_label(f"{text}\n{wish.eval}") if given.multi_label is None else given.multi_label
+    )
     separator = None
-    if len(targets) == 1 and not is_numeric(data.train[target][:1000]):
-        separator = several.separator_in(data.train[target], f"{text}\n{wish.eval}")
+    if (
+        len(targets) == 1
+        and given.multi_label is not False
+        and (is_said or not is_numeric(data.train[target][:1000]))
+    ):
+        separator = several.separator_in(data.train_as_saved[target], is_said)
     if separator or targets[1:]:
         question = _for_several(data, targets, separator, wish, given, function)
     else:
@@ -97,17 +104,23 @@ def _for_several(
     function: Function | None,
 ) -> Question:
     id_column, sample = _id(data, targets, given.id), data.sample
-    if sample is not None and (lacking := [name for name in targets if name not in sample]):
+    if sample is not None and (
+        lacking := [name for name in targets if name not in spelled_like(sample, data.train)]
+    ):
         raise InputError(f"The sample submission has no column for {some(lacking)}.")
     marks: tuple[str, ...]
     if separator:
-        labels, marks = several.spread_out(data.train[targets[0]], separator), ("0", "1")
+        labels, marks = several.spread_out(data.train_as_saved[targets[0]], separator), ("0", "1")
     else:
         for target in targets:
             _require_labels(data, target, may_be_constant=True)
         labels = data.train[targets]
         marks = several.marks_of(labels)
-    wish = dataclasses.replace(wish, eval=several.without_averaging(wish.eval))
+    wish = dataclasses.replace(
+        wish,
+        eval=several.without_averaging(wish.eval),
+        description=several.without_averaging(wish.description),
+    )
     metric = marking.choose_for_several(data, labels, marks, bool(separator), wish, function or given.metric)
     needs = METRICS[metric].needs
     if marks:
@@ -137,34 +150,37 @@ def _targets(data: Data, wish: Wish) -> list[str]:
         for name in plausible
         if test is not None and name in test and test[name].eq(test[name].iloc[0]).all()
     ]
+    empty = [name for name in blank if test is not None and test[name].iloc[0] in MISSING]
     if sample is not None:
         sample = spelled_like(sample, train)
         asked = list(sample.columns[1:] if sample.shape[1] > 1 else sample.columns)
-        named = [name for name in asked if name in absent + blank] or [
-            n for n in asked[-1:] if n in plausible
-        ]
-        named = [name for name in named if name in absent] or named
+        # A constant in the test file may be a key, such as the one year that is asked about.
+        named = [name for name in asked if name in absent + empty] or [
+            name for name in asked if name in blank
+        ][-1:]
+        named = named or [name for name in placeholders(sample, train) if name in plausible and test is None]
+        named = named or [name for name in asked[-1:] if name in plausible]
         spelled_out = [name for name in absent if len(asked) > 1 and set(train[name]) == set(asked)]
         if named or spelled_out:
             return named or spelled_out[:1]
         if test is not None and not absent and not blank:
             raise InputError(f"The labels are missing: {data.name} has no column {asked[0]!r}. Add it.")
+    listed = words.targets_listed(wish.goal, plausible) or words.targets_listed(wish.description, plausible)
+    if listed and (test is None or set(listed) <= {*absent, *blank}):
+        return listed
     wordy = [name for name in plausible if not is_numeric(train[name][:100])]
     in_words = (
         words.targets_asked_for(wish.goal, plausible, wordy)
         or words.targets_asked_for(wish.description, plausible, wordy)
         or words.columns_mentioned(" ".join(re.findall(r"\bon (.+)", wish.eval)), plausible)
     )
-    empty = [name for name in blank if test is not None and test[name].iloc[0] in MISSING]
     in_files = absent or empty
     usual = [name for name in in_files or plausible if name.lower() in _USUAL_TARGETS[:2]]
     last = [name for name in plausible[-1:] if name.lower() in _USUAL_TARGETS]
     agreed = [name for name in in_words if name in absent + blank]
     # Where the words ask for one column and the files point to another, neither is taken on trust.
     candidates = agreed or in_words + in_files * bool(in_words) or usual or in_files or last or plausible
-    if len(candidates) == 1 or (candidates == in_words and words.joins(wish.goal, in_words)):
-        return candidates
-    if candidates == in_files and several.are_asked_for(wish.goal):
+    if len(candidates) == 1 or (candidates == in_files and several.are_asked_for(wish.goal)):
         return candidates
     raise Unsettled("target", "Cannot tell which column to predict", some(candidates, 10))
 

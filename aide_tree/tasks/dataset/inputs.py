@@ -122,7 +122,7 @@ class Rows:
         """The user's file, from predictions for the test rows, or for the labelled rows if there are none."""
         form = self._form.copy()
         for name, values in for_user(predictions[self._places], self.question).items():
-            form[name] = values
+            form[_as_in(form, name)] = values
         return str(form[~np.isnan(predictions[self._places, 0])].to_csv(index=False))
 
 
@@ -162,7 +162,8 @@ def _submission_form(data: Data, question: Question) -> tuple[pd.DataFrame, Arra
         names = [name for name in question.row_names if name in rows]
         return rows[names] if names else pd.DataFrame({key: in_order + 1}), in_order
     sample = data.sample
-    named = sample.drop(columns=question.listed[0] if question.listed else list(question.columns))
+    answers = question.listed[:1] if question.listed else question.columns
+    named = sample.drop(columns=[_as_in(sample, name) for name in answers])
     keys = spelled_like(named, rows)
     keys = keys.loc[:, keys.columns.isin(rows.columns)]
     if keys.shape[1]:
@@ -186,6 +187,12 @@ def _submission_form(data: Data, question: Question) -> tuple[pd.DataFrame, Arra
         )
     # The sample shows only a few rows.
     return rows[keys.columns].set_axis(named.columns, axis=1).reindex(columns=sample.columns), in_order
+
+
+def _as_in(table: pd.DataFrame, name: str) -> str:
+    return (
+        name if name in table else next((own for own in table.columns if own.lower() == name.lower()), name)
+    )
 
 
 def _row_names(keys: pd.DataFrame) -> "pd.Series[str]":

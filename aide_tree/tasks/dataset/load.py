@@ -89,7 +89,12 @@ async def early_brief(
     with suppress(ValueError, OSError):  # If the whole data is at fault too, `load` will say why.
         if config.task.scoring == "referee" and (cut := glance.shortened(_listing(config), folder)):
             task = await _refereed(config, _wish(config), cut[0], "", feedback, folder, function, None)
-            return partial(task.brief_for, machine, cut[1])
+            labels = task.rows.labels
+            # In a file that is sorted by class, the first rows lack some classes.
+            if not task.question.classes or (labels[1:] != labels[:-1]).sum() > 2 * len(
+                task.question.classes
+            ):
+                return partial(task.brief_for, machine, cut[1])
     return None
 
 

@@ -9,13 +9,14 @@ from aide_tree.errors import InputError, did_you_mean, some
 from aide_tree.tasks.dataset import own_metric, words
 from aide_tree.tasks.dataset.answers import locate
 from aide_tree.tasks.dataset.cells import is_numeric, loosely, numbers
-from aide_tree.tasks.dataset.data import Data
+from aide_tree.tasks.dataset.data import Data, spelled_like
 from aide_tree.tasks.dataset.metrics import METRICS
 from aide_tree.tasks.dataset.question import Answer
 from aide_tree.tasks.dataset.wish import Unsettled, Wish
 from aide_tree.tasks.dataset.written import NoLabelTable
 
 MAX_CLASSES = 1000
+_ASKS_HOW_LIKELY = re.compile(r"(?i)probabilit|chance|how likely|likelihood")
 _USUAL_POSITIVES = ("1", "yes", "y", "positive", "pos")
 
 
@@ -47,7 +48,7 @@ def choose_metric(
     holds_labels = sample is None or (
         sample.shape[1] == 1 and not is_regression and set(sample.iloc[:, 0].unique()) <= set(labels.unique())
     )
-    if re.search(r"(?i)probabilit|chance|how likely|likelihood", wish.goal) and labels.nunique() == 2:
+    if _ASKS_HOW_LIKELY.search(wish.goal) and labels.nunique() == 2:
         holds_labels = False
     usual = "rmse" if is_regression else "accuracy" if holds_labels else "log_loss"
     if callable(given):
@@ -69,8 +70,18 @@ def choose_for_several(
     wish: Wish,
     given: str | own_metric.Function | None,
 ) -> str:
-    shown = marks if data.sample is None or are_listed else data.sample[labels.columns[0]].unique()
-    usual = "rmse" if not marks else "f1_macro" if set(shown) <= set(marks) else "log_loss"
+    shown = (
+        marks
+        if data.sample is None or are_listed
+        else spelled_like(data.sample, data.train)[labels.columns[0]].unique()
+    )
+    usual = (
+        "rmse"
+        if not marks
+        else "f1_macro"
+        if set(shown) <= set(marks) and not _ASKS_HOW_LIKELY.search(wish.goal)
+        else "log_loss"
+    )
     if callable(given):
         metric = "log_loss" if marks and own_metric.wants_probabilities(given) else usual
     else:

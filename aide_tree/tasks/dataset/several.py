@@ -17,10 +17,6 @@ from aide_tree.tasks.dataset.question import Question
 
 MAX_TARGETS = 500
 _MARKS = [("0", "1"), ("0.0", "1.0"), ("false", "true"), ("no", "yes"), ("n", "y")]
-_SAYS_SO = re.compile(
-    r"(?i)multi.?(?:label|output|target)|(?:one|zero) or more|"
-    r"(?:several|multiple) (?:label|tag|genre|topic|target)s"
-)
 _AVERAGED = re.compile(
     r"(?i)\b(?:(?:mean )?column.?wise|(?:averaged?|mean) (?:over|across) (?:the |all |both )*(?:\w+ )?"
     r"(?:target|column|label|output|tag)s|mc(?=rmse))"
@@ -37,7 +33,12 @@ def names_in(setting: str) -> list[str]:
 
 
 def are_asked_for(text: str) -> bool:
-    return bool(_SAYS_SO.search(text))
+    return bool(re.search(r"(?i)multi.?(?:label|output|target)|(?:several|multiple) (?:label|target)s", text))
+
+
+def is_multi_label(text: str) -> bool:
+    many = "several|multiple|(?:one|zero) or more|any number of"
+    return bool(re.search(rf"(?i)multi.?label|(?:{many}) (?:label|tag|genre|topic)s", text))
 
 
 def without_averaging(wording: str) -> str:
@@ -60,17 +61,25 @@ def marks_of(labels: pd.DataFrame) -> tuple[str, ...]:
     return ()
 
 
-def separator_in(cells: "pd.Series[str]", text: str) -> str | None:
+def separator_in(column: "pd.Series[str]", is_said: bool) -> str | None:
     """What stands between the labels, if each cell lists any number of them; "[" for a list in brackets."""
-    cells, said = cells.drop_duplicates()[:5000], are_asked_for(text)
+    cells = column.drop_duplicates()[:5000]
+    is_plural = re.search(r"(?i)(?:tag|label|genre|topic|categorie)s$", str(column.name))
     for separator in "[" if all(cell[:1] + cell[-1:] == "[]" for cell in cells) else "|;, ":
         lists = [_labels_in(cell, separator) for cell in cells if cell not in MISSING]
         labels, sizes = {label for one in lists for label in one}, set(map(len, lists))
-        # Classes such as "very good" or "Paris, Texas" hold a separator too, but are not freely combined.
-        combined = len(sizes) > 1 and len(labels) * (2 if separator == " " else 1.3) <= len(lists)
-        if max(sizes, default=0) > 1 and (said or separator == "[" or (combined and len(labels) <= 100)):
+        # Classes such as "Paris, Texas" hold a separator too, but are not freely combined.
+        is_free = len(sizes) > 1 and (
+            separator == "[" or (1.3 * len(labels) <= len(lists) and len(labels) <= 100)
+        )
+        if max(sizes, default=0) > 1 and (is_said or (is_free and (separator != " " or is_plural))):
             return separator
     return None
+
+
+def combined(table: pd.DataFrame, question: Question) -> "pd.Series[str]":
+    """Each row's labels as one class."""
+    return table[question.target].str.cat(table[question.targets[1:]])
 
 
 def spread_out(cells: "pd.Series[str]", separator: str) -> pd.DataFrame:

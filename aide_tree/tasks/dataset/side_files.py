@@ -117,12 +117,21 @@ class _Labels:
         # A description names the labels a few times. A file for one row may hold its label and little else.
         return _HOLDS_LABELS if hits > 0 and hits >= min(many, length / 3) else ""
 
+    def _lists_labels(self, table: pd.DataFrame) -> bool:
+        """Whether a column holds lists of the labels, in any order and with any separator."""
+        prefix = f"{self.question.listed[0]}=" if self.question.listed else ""
+        label = "|".join(re.escape(name.removeprefix(prefix)) for name in self.question.several)
+        is_list = re.compile(rf"(?i)\W*(?:(?:{label})\b\W*){{2,}}+").fullmatch
+        return any(sum(map(bool, map(is_list, cells[:1000]))) >= 10 for _, cells in table.items())
+
     def _in_table(self, table: pd.DataFrame) -> bool:
         target = self.question.target
         if target.lower() in map(str.lower, table.columns):
             return True
         if len(table) < self.fewest:
             return False
+        if self.question.marks and self._lists_labels(table):
+            return True
         spelled = {str(name): loose(cells) for name, cells in table.items()}
         # A copy in any order, under any name, has each label as often as the original does.
         # One row is lost when there is no header.

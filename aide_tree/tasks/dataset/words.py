@@ -42,9 +42,7 @@ _TWISTS = re.compile(
 _LOGS = re.compile(r"\b(?:logs?|logarithms?|logarithmic|logged|log1p|ln)\b")
 _ASKS = re.compile(
     r"\b(?:predict\w*|forecast\w*|estimat\w+|classif\w+|detect\w*|target(?: column| variable)?(?: is|:))"
-    # A comma ends the phrase, unless it is in a list.
-    r"(?: model)?(?: for| of)?\s+(.+?)(?=[.;!?](?:\s|$)|\n|$|"
-    r",(?!(?: \w+(?: \w+)?,)*(?: \w+){1,2},? and )(?!(?<=\w,) and \w+\.?$)(?:\s|$))",
+    r"(?: model)?(?: for| of)?\s+(.+?)(?=[.;!?](?:\s|$)|\n|$)",
     re.IGNORECASE,
 )
 _ENDS_OBJECT = re.compile(
@@ -94,6 +92,7 @@ def targets_asked_for(text: str, columns: Iterable[str], wordy: Collection[str] 
     """The columns that are the object of a verb like "predict". `wordy` ones cannot be a price or a count."""
     columns, found = list(columns), []
     for phrase in _ASKS.findall(text):
+        phrase = re.split(r",(?:\s|$)", phrase)[0]
         words = [word for word in split(phrase) if word not in ("a", "an", "the", "each", "every")]
         is_clause = not {"whether", "if", "which", "who", "how", "what"}.isdisjoint(words[:1])
         if words[:1] in (["whether"], ["if"]) and len(words) > 2:
@@ -111,12 +110,22 @@ def targets_asked_for(text: str, columns: Iterable[str], wordy: Collection[str] 
     return list(dict.fromkeys(found))
 
 
-def joins(text: str, columns: list[str]) -> bool:
-    """Whether the text names these columns in one list, as in "width, depth and the height"."""
-    words = split(text)
-    places = {at for span in _mentioned(words, columns, before=len(words)).values() for at in span}
-    between = {words[at] for at in range(min(places, default=0), max(places, default=0)) if at not in places}
-    return "and" in between and between <= {"and", "the", "its", "their"}
+def targets_listed(text: str, columns: Iterable[str]) -> list[str]:
+    """The object of a verb like "predict", if it is a list of columns, as in "width, depth & height"."""
+    by_stems = {"".join(map(_stem, split(column))): column for column in columns}
+    for phrase in _ASKS.findall(text):
+        phrase = re.sub(rf"(?i)\b(?:the|both|its|their|(?:{'|'.join(_BEFORE_OF)}) of)\b", "", phrase)
+        phrase = re.split(rf"(?i) (?:{_ENDS_OBJECT.pattern})\b", phrase)[0]
+        items = [
+            list(map(_stem, words)) for part in re.split(r",|&|\band\b", phrase) if (words := split(part))
+        ]
+        # In "heating and cooling load", the last word belongs to both.
+        found = [
+            by_stems.get("".join(item)) or by_stems.get("".join(item + items[-1][-1:])) for item in items
+        ]
+        if len(set(found)) > 1 and all(found):
+            return list(dict.fromkeys(filter(None, found)))
+    return []
 
 
 def columns_mentioned(text: str, columns: Iterable[str]) -> list[str]:
