@@ -9,7 +9,7 @@ from aide_tree.config import Config
 from aide_tree.errors import InputError
 from aide_tree.llm.backend import Backend
 from aide_tree.llm.names import ModelName
-from aide_tree.llm.providers import OPENAI, Endpoint, Provider, find_endpoints, read_variables
+from aide_tree.llm.providers import OPENAI, Endpoint, Provider, eoh_endpoint, find_endpoints, read_variables
 from aide_tree.llm.sdk import SdkBackend
 
 # The back ends that are not an SDK. Each is built from its name, the settings and the variables.

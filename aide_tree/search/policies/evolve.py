@@ -1,4 +1,4 @@
-"""Evolution of Heuristics (Liu et al., 2024), with no generations: a child joins the population when scored."""
+"""Evolution of Heuristics (Liu et al., 2024), with no generations: a child joins once scored."""
 
 from itertools import groupby, islice
 
