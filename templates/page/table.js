@@ -4,14 +4,14 @@ const ROW = 32;
 const tokensOf = ({ tokens }) => tokens && tokens[0] + tokens[2];
 // `value` is what a column sorts by. A column that no node has a value for is left out.
 const COLUMNS = [
-  { name: "Node", width: "84px", value: (node) => Number(node.id), show: (node) => [markOf(node), node.id] },
+  { name: "Node", width: "74px", value: (node) => Number(node.id), show: (node) => [markOf(node), node.id] },
   { name: "Operator", width: "92px", value: (node) => node.operator },
-  { name: "Score", width: "92px", value: (node) => node.rank, show: (node) => node.label, down: true, always: true },
-  { name: "Gain", width: "96px", value: (node) => node.gain?.[0], show: gainCell, down: true },
-  { name: "Ran", width: "72px", value: (node) => node.seconds, show: (node) => duration(node.seconds), down: true },
-  { name: "Tokens", width: "76px", value: tokensOf, show: (node) => whole(tokensOf(node)), down: true },
-  { name: "Cost", width: "80px", value: (node) => node.cost || null, show: (node) => dollars(node.cost), down: true },
-  { name: "Plan or error", width: "minmax(200px, 1fr)", value: gist },
+  { name: "Score", width: "80px", value: (node) => node.rank, show: (node) => node.label, down: true, always: true },
+  { name: "Gain", width: "80px", value: (node) => node.gain?.[0], show: gainCell, down: true },
+  { name: "Ran", width: "64px", value: (node) => node.seconds, show: (node) => duration(node.seconds), down: true },
+  { name: "Tokens", width: "66px", value: tokensOf, show: (node) => whole(tokensOf(node)), down: true },
+  { name: "Cost", width: "70px", value: (node) => node.cost || null, show: (node) => dollars(node.cost), down: true },
+  { name: "Plan or error", width: "minmax(150px, 1fr)", value: gist },
 ];
 
 const has = (value) => value !== null && value !== undefined;

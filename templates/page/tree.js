@@ -148,11 +148,12 @@ class TreeView {
     if (isBest || node === chosen.node) sheet.ring(x, y, radius + 2.5, node === chosen.node ? paints.ink : paints.accent);
     sheet.spots.push({ node, x: place.at[0], y, width, height: width && 14 });
     if (!width) return;
+    const onEdge = this.gap >= 56; // Whether the operator's name fits there.
     const colour = isBest ? paints.accent : node.score === null ? paints.muted : paints.ink;
     sheet.write(node.label, x + 12, y, { colour, weight: isBest ? 700 : 400, size: 10.5, room: 50 });
     if (width > 170) sheet.write(gist(node), x + 66, y, { size: 10.5, room: width - 76 });
-    else if (lane >= 32) sheet.write(`#${node.id}`, x + 12, y + 12, { size: 9.5 });
-    if (this.gap >= 56) sheet.write(this.operatorOf(place), x - 12, y - 7, { size: 9.5, align: "right", room: this.gap - 14 });
+    else if (lane >= 28) sheet.write(`#${node.id} ${onEdge ? "" : this.operatorOf(place)}`, x + 12, y + 12, { size: 9.5, room: width + this.gap - 34 });
+    if (onEdge) sheet.write(this.operatorOf(place), x - 12, y - 7, { size: 9.5, align: "right", room: this.gap - 14 });
   }
 
   drawCard(place, scale) {

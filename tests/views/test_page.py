@@ -182,8 +182,8 @@ def test_pan_zoom_fit_and_theme(small_page):
     assert drawn(page)["1"] == pytest.approx([x + 50, y + 20], abs=1)
     assert chosen(page) == "3"  # A drag is not a click.
     page.mouse.wheel(0, -200)
-    page.wait_for_function("aide.tree.camera.scale > 1.5")
     assert drawn(page)["1"] == pytest.approx([x + 50, y + 20], abs=2)
+    assert page.evaluate("aide.tree.camera.scale") > 1.5
     page.click("#fit")
     assert drawn(page) == start
     page.click("#zoom-in")
