@@ -94,6 +94,21 @@ class TaskConfig:
 
 
 @dataclass
+class RepoConfig:
+    path: str | None = None
+    files: list[str] = field(default_factory=list)
+    command: str | None = None
+    metric: str | None = None
+    maximize: bool | None = None
+    quick_command: str | None = None
+    context: list[str] = field(default_factory=list)
+    env: list[str] = field(default_factory=list)
+    max_files: int = 1
+    max_lines: int = 500
+    min_gain_per_line: float = 0.0001
+
+
+@dataclass
 class ExecConfig:
     timeout: float = 3600
     workers: int | None = None
@@ -121,18 +136,19 @@ class Config:
     seed: int = 0
     agent: AgentConfig = field(default_factory=AgentConfig)
     task: TaskConfig = field(default_factory=TaskConfig)
+    repo: RepoConfig = field(default_factory=RepoConfig)
     exec: ExecConfig = field(default_factory=ExecConfig)
     report: ModelConfig = field(default_factory=ModelConfig)
     codex: CodexConfig = field(default_factory=CodexConfig)
 
     @property
     def kind(self) -> str:
-        """Of the task: dataset, heuristic, or a user's `module:Class`."""
-        return "heuristic" if self.problem else self.task.kind
+        """Of the task: dataset, heuristic, repo, or a user's `module:Class`."""
+        return "heuristic" if self.problem else "repo" if self.repo.path else self.task.kind
 
     @property
     def policy(self) -> str:
-        return self.agent.search.policy or {"heuristic": "evolve"}.get(self.kind, "adaptive")
+        return self.agent.search.policy or {"heuristic": "evolve", "repo": "climb"}.get(self.kind, "adaptive")
 
 
 _RANGES = {

@@ -83,8 +83,6 @@ def assemble(
         notes.append(f"The test rows lack {some(lacking)}, so the validation rows do too.")
     setup = ascii([contents, question, metric.name, metric.meaning, rows.asked, sorted(shared)]).encode()
     setup += scorer.program.sha.encode() if scorer else b""
-    guesses = None if scorer else _last_values(rows, folds)
-    baseline = np.nan if guesses is None else metric(rows.truth[folds.held], guesses)
     info = TaskInfo(
         goal=wish.goal or wish.description,
         metric=metric.name,
@@ -93,7 +91,7 @@ def assemble(
         validation=folds.description,
         unverified="" if config.exec.sandbox else NO_SANDBOX,
         notes=[conclusion, *notes],
-        baseline={BASELINE: baseline} if np.isfinite(baseline) else {},
+        baseline={} if scorer else _baseline(rows, folds, metric),
         fingerprint=hashlib.sha256(setup + folds.held.tobytes()).hexdigest(),
     )
     return DatasetTask(config, wish, info, rows, folds, metric, shared, scorer)
@@ -128,6 +126,25 @@ async def with_written_scorer(
 
     prompt = written_metric.prompt(shop, allowed, weight)
     return await shop.commission(written_metric.TOPIC, wish, prompt, check, written_metric.ADVICE)
+
+
+def _baseline(rows: Rows, folds: Split, metric: Metric) -> dict[str, float]:
+    truth, classes = rows.truth[folds.held], len(rows.question.classes)
+    if (last := _last_values(rows, folds)) is not None:
+        name, values = BASELINE, [metric(truth, last)]
+    else:
+        labels = rows.labels[folds.held]
+        guesses = (
+            [np.bincount(labels, minlength=classes) / len(labels)]
+            if classes
+            else [np.mean(labels, 0), np.median(labels, 0)]
+        )
+        name, values = (
+            "one guess for every row",
+            [metric(truth, np.tile(one, (len(truth), 1))) for one in guesses],
+        )
+    values = [value for value in values if np.isfinite(value)]
+    return {name: (max if metric.maximize else min)(values)} if values else {}
 
 
 def _last_values(rows: Rows, folds: Split) -> Array | None:
