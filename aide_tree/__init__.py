@@ -7,15 +7,17 @@ if TYPE_CHECKING:
     from aide_tree.errors import InputError
     from aide_tree.experiment import Experiment, NoSolution, Solution
     from aide_tree.grid import compare
+    from aide_tree.tasks.heuristic.problem import BaseProblem
 
 _HOMES = {
+    "BaseProblem": "tasks.heuristic.problem",
     "Experiment": "experiment",
     "InputError": "errors",
     "NoSolution": "experiment",
     "Solution": "experiment",
     "compare": "grid",
 }
-__all__ = ["Experiment", "InputError", "NoSolution", "Solution", "compare"]
+__all__ = ["BaseProblem", "Experiment", "InputError", "NoSolution", "Solution", "compare"]
 
 
 def __getattr__(name: str) -> object:

@@ -1,0 +1,125 @@
+"""Runs in the sandbox, on Python 3.9 or later: builds a problem, or scores one candidate on it."""
+
+import hmac
+import importlib
+import json
+import math
+import os
+import pickle
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+import aide_base
+
+JOB, HOME = Path.cwd(), Path("problem").resolve()
+
+
+def enter():
+    """Import prob.py as if from its own folder, in a current folder that can be written to."""
+    sys.modules["aide_tree"] = aide_base
+    sys.path[0] = str(HOME)
+    os.chdir(tempfile.mkdtemp())
+    for path in HOME.iterdir():
+        Path(path.name).symlink_to(path)
+        if path.suffix == ".py" and path.stem not in ("__main__", "aide_tree"):
+            sys.modules.pop(path.stem, None)  # Its own modules come before any that were preloaded.
+    return importlib.import_module("prob")
+
+
+def find_class(module):
+    if hasattr(module, "PROBLEM"):
+        return module.PROBLEM
+    kinds = {kind for kind in vars(module).values() if isinstance(kind, type)}
+    kinds = [
+        kind
+        for kind in kinds
+        if issubclass(kind, aide_base.BaseProblem) and kind is not aide_base.BaseProblem
+    ]
+    kinds = [kind for kind in kinds if kind.__module__ == "prob"] or kinds
+    kinds = [kind for kind in kinds if kind.template_program] or kinds
+    if len(kinds) > 1:
+        names = sorted(kind.__name__ for kind in kinds)
+        raise ValueError(
+            f"it has the problems {', '.join(names)}; choose one with a line `PROBLEM = {names[0]}`"
+        )
+    if not kinds:
+        raise ValueError("it has no subclass of aide_tree.BaseProblem")
+    return kinds[0]
+
+
+def build():
+    opened = set()
+    sys.addaudithook(
+        lambda event, args: (
+            event == "open"
+            and isinstance(args[0], (str, os.PathLike))
+            and opened.add(os.path.realpath(args[0]))
+        )
+    )
+    problem = find_class(enter())()
+    for name in ("template_program", "task_description"):
+        if not (isinstance(getattr(problem, name), str) and getattr(problem, name).strip()):
+            raise ValueError(f"{type(problem).__name__} must set the string {name}")
+    if not (isinstance(problem.timeout, (int, float)) and problem.timeout > 0):
+        raise ValueError(f"timeout must be a positive number of seconds, not {problem.timeout!r}")
+    save(problem, "search")  # First, in case held_out() changes it.
+    shared = set(opened)
+    held_out = problem.held_out()
+    if held_out is not None:
+        if not isinstance(held_out, aide_base.BaseProblem):
+            raise ValueError(f"held_out() must return a BaseProblem or None, not a {type(held_out).__name__}")
+        save(held_out, "held_out")
+    private = [Path(path) for path in opened - shared if Path(path).is_file() and not path.endswith(".py")]
+    return {
+        "template": textwrap.dedent(problem.template_program).strip() + "\n",
+        "description": textwrap.dedent(problem.task_description).strip(),
+        "entry": aide_base.entry_point(problem.template_program),
+        "timeout": problem.timeout,
+        "held_out_timeout": 0 if held_out is None else float(held_out.timeout),
+        "private": [str(path.relative_to(HOME)) for path in private if HOME in path.parents],
+    }
+
+
+def save(problem, name):
+    try:
+        with (JOB / "working" / f"{name}.pickle").open("wb") as file:
+            pickle.dump(problem, file, pickle.HIGHEST_PROTOCOL)
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise ValueError(f"the problem must pickle, so keep only data on self ({error})") from None
+
+
+def score():
+    code = (JOB / "candidate.txt").read_text("utf-8")
+    enter()
+    with (JOB / "problem.pickle").open("rb") as file:
+        problem = pickle.load(file)
+    for kind in type(problem).__mro__:
+        if "held_out" in vars(kind):
+            del kind.held_out
+    if type(problem).evaluate is aide_base.BaseProblem.evaluate:
+        value = problem.evaluate_program(code, aide_base.define(problem.template_program, code))
+    else:
+        value = problem.evaluate(code)
+    if value is None:
+        return {"error": "The evaluator returned None, which discards the program"}
+    if isinstance(value, bool) or not hasattr(value, "__float__") or getattr(value, "ndim", 0):
+        return {"error": f"The evaluator returned a {type(value).__name__}, not a number"}
+    if not math.isfinite(value):
+        return {"error": f"The evaluator returned {float(value)}, not a finite number"}
+    return {"value": float(value)}
+
+
+def main():
+    # The answer is signed with a key that is on no disk by the time that a candidate runs.
+    key, pid = (JOB / "key").read_bytes(), os.getpid()
+    (JOB / "key").unlink()
+    answer = json.dumps(score() if (JOB / "candidate.txt").exists() else build()).encode()
+    if os.getpid() == pid:
+        (JOB / "working" / "answer").write_bytes(hmac.digest(key, answer, "sha256") + answer)
+    os._exit(0)  # Whatever threads and exit handlers the candidate left do not get to run.
+
+
+if __name__ == "__main__":
+    main()
