@@ -23,7 +23,7 @@ from aide_tree.tasks.dataset import (
 )
 from aide_tree.tasks.dataset.data import Data
 from aide_tree.tasks.dataset.inputs import Rows
-from aide_tree.tasks.dataset.metrics import METRICS, Array
+from aide_tree.tasks.dataset.metrics import METRICS, Array, Metric
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.referee import DatasetTask
 from aide_tree.tasks.dataset.splits import Split, split, usual_count
