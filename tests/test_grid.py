@@ -13,9 +13,11 @@ import yaml
 from filelock import FileLock
 from support import kaggle_folder, reply
 
-from aide_tree import Experiment, InputError, grid
+from aide_tree import Experiment, InputError
 from aide_tree.cli.compare import main
+from aide_tree.experiment.folders import find
 from aide_tree.grid import compare
+from aide_tree.grid.cells import LEAST, TIME, read_grid
 from aide_tree.interpreter import Machine
 from aide_tree.llm import ModelError
 from aide_tree.tree import Evaluation, Journal, Proposal, Reply, Result, Score, TaskInfo, Usage
@@ -210,7 +212,7 @@ def test_calls_of_a_start_that_fails_before_it_has_a_folder_count(toy):
 
 
 def test_time_is_shared_equally_and_what_is_spent_stays_spent(toy, monkeypatch):
-    monkeypatch.setitem(grid._LEAST, grid.TIME, 1)
+    monkeypatch.setitem(LEAST, TIME, 1)
     toy.before_scoring = lambda: asyncio.sleep(0.05)
     table = run(seeds=[0, 1], settings={"agent.steps": 900}, time_limit=3)
     assert table.stop.tolist() == ["time_limit"] * 2
@@ -270,8 +272,8 @@ def test_a_real_task_beside_the_file_runs_and_survives_a_move():
 
 
 def test_the_example_is_found_in_the_package_and_needs_no_key():
-    cells, budget = grid._read_grid(grid._path("example_tasks/grid.yaml"), Path("out"))
-    assert {cell.entry.model for cell in cells} == {"none"} and budget[grid.TIME] < 120
+    cells, budget = read_grid(Path(find("grid", "example_tasks/grid.yaml")), Path("out"))
+    assert {cell.entry.model for cell in cells} == {"none"} and budget[TIME] < 120
 
 
 def test_experiments_and_their_results_can_be_compared(capsys):
