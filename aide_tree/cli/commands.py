@@ -7,9 +7,13 @@ import signal
 import sys
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from aide_tree.cli.arguments import OWN_WORDS, Arguments, parse
 from aide_tree.errors import InputError
+
+if TYPE_CHECKING:
+    from aide_tree.config import Config
 
 HELP = """\
 Search for the script that scores best on your data.
@@ -19,6 +23,10 @@ Search for the script that scores best on your data.
   aide show RUN [--json]              print a run's tree and result
   aide predict RUN FILE -o OUT        apply a run's result to new rows
   aide compare RUN... | GRID.yaml     compare runs, or run a grid of them
+  aide problem=DIR [--smoke]          evolve the heuristic in DIR/prob.py
+  aide new problem DIR                start a problem from a sample
+  aide new problem DIR --describe "..." [--solver PATH]    or have a model write it
+  aide check DIR                      test a problem's evaluator, with no model
   aide doctor [key=value ...]         check keys, back ends, the sandbox and packages
   aide ui [--port N] [key=value ...]  start and watch runs in a browser
 
@@ -53,8 +61,16 @@ def main() -> int:
             status: int = importlib.import_module(f"aide_tree.cli.{words[0]}").main(words[1:])
             return status
         arguments = parse(words)
-        reading = {"show": _show, "predict": _predict, "doctor": _doctor, "ui": _ui}.get(arguments.command)
-        return reading(arguments) if reading else _search(arguments, started)
+        others = {
+            "show": _show,
+            "predict": _predict,
+            "doctor": _doctor,
+            "ui": _ui,
+            "check": _check,
+            "new": _new,
+        }
+        other = others.get(arguments.command)
+        return other(arguments) if other else _search(arguments, started)
     except KeyboardInterrupt:
         sys.stdout.flush()
         os._exit(130)  # The run is saved. A thread that is still importing an SDK must not hold up the exit.
@@ -71,7 +87,11 @@ def _search(arguments: Arguments, started: float) -> int:
     from aide_tree.experiment import Experiment, NoSolution
 
     config.load(arguments.settings)  # Only keys of the schema may reach the constructor's keywords.
-    settings = {"config": arguments.config, **arguments.settings}
+    settings: dict[str, object] = {"config": arguments.config, **arguments.settings}
+    if arguments.smoke:
+        from aide_tree.cli.problems import smoke_test
+
+        return smoke_test(_config(arguments), settings, started)
     experiment = Experiment.resume(arguments.run, **settings) if arguments.run else Experiment(**settings)  # type: ignore[arg-type]
     try:
         experiment.run(started=started)
@@ -97,11 +117,31 @@ def _show(arguments: Arguments) -> int:
 
 
 def _doctor(arguments: Arguments) -> int:
-    from aide_tree import config
     from aide_tree.cli.doctor import doctor
 
-    stored = config.read_file(Path(arguments.config)) if arguments.config else {}
-    return doctor(config.load(stored, arguments.settings))
+    return doctor(_config(arguments))
+
+
+def _check(arguments: Arguments) -> int:
+    from aide_tree.cli.problems import check
+
+    config = _config(arguments)
+    config.problem = arguments.folder or config.problem
+    return check(config)
+
+
+def _new(arguments: Arguments) -> int:
+    from aide_tree.cli.problems import new
+
+    return new(arguments.folder, arguments.describe, arguments.solver, _config(arguments))
+
+
+def _config(arguments: Arguments) -> "Config":
+    from aide_tree import config
+
+    return config.load(
+        config.read_file(Path(arguments.config)) if arguments.config else {}, arguments.settings
+    )
 
 
 def _ui(arguments: Arguments) -> int:

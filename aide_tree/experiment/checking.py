@@ -1,0 +1,27 @@
+"""Trying a task's evaluator before any search, with no model."""
+
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from aide_tree.config import Config
+from aide_tree.errors import InputError
+from aide_tree.experiment import folders
+from aide_tree.experiment.parts import Parts
+from aide_tree.tasks.heuristic import check as heuristic
+from aide_tree.tasks.heuristic.check import Finding
+
+_CHECKS = {"heuristic": heuristic.check}
+
+
+async def check(config: Config) -> list[Finding]:
+    if config.kind not in _CHECKS:
+        raise InputError("Name a problem's folder, as in: aide check example_tasks/bin_packing")
+    config = replace(config, problem=config.problem and folders.find("problem", config.problem))
+    async with AsyncExitStack() as stack:
+        workspace = stack.enter_context(
+            folders.workspace_in(Path(config.workspace_dir).expanduser().absolute())
+        )
+        runner = Parts().runner(config, workspace)
+        stack.push_async_callback(runner.close)
+        return await _CHECKS[config.kind](config, runner, await runner.start(), workspace)
