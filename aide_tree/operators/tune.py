@@ -14,6 +14,8 @@ from functools import lru_cache
 from aide_tree.tree import Files, Move, Node, Proposal, Tree
 
 STEP_SIZES = (0.1, 0.2, 0.4)  # As shares of a range. Mixing them both refines and escapes.
+LEAP = "Move every constant a long way."  # A hint that a policy may give.
+FLAT_AFTER = 4  # With this many tries that all score exactly the same, it leaps unasked.
 DRAWS = 30
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
@@ -63,9 +65,14 @@ class Tune:
         if not marked:
             return Proposal("", {}, "The script marks no constants to tune.")
         near = [*parent.parents, *(child.id for child in tree.children(parent))]
-        tried = [parent.files, *(tree.nodes[other].files for other in near if other in tree.nodes)]
+        known = [tree.nodes[other] for other in near if other in tree.nodes]
+        tried = [parent.files, *(node.files for node in known)]
+        # On a plateau small steps change nothing, and a constant may matter only once another has moved.
+        ties = [node.value == parent.value for node in known if node.operator == "tune" and node.score]
+        leap = move.hint == LEAP or (len(ties) >= FLAT_AFTER and all(ties))
         for _ in range(DRAWS):
             step, count = rng.choice(STEP_SIZES), rng.randint(1, min(3, len(marked)))
+            step, count = (max(STEP_SIZES), len(marked)) if leap else (step, count)
             changes = [(path, knob, knob.near(rng, step)) for path, knob in rng.sample(marked, count)]
             if (files := _rewritten(parent.files, changes)) not in tried:
                 break

@@ -9,6 +9,7 @@ import pickle
 import sys
 import tempfile
 import textwrap
+import traceback
 from pathlib import Path
 
 import aide_base
@@ -112,6 +113,7 @@ def score():
 
 
 def main():
+    sys.excepthook = traceback.print_exception  # Unlike the default, it shows a candidate's lines.
     # The answer is signed with a key that is on no disk by the time that a candidate runs.
     key, pid = (JOB / "key").read_bytes(), os.getpid()
     (JOB / "key").unlink()

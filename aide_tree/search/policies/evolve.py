@@ -3,7 +3,7 @@
 from itertools import groupby, islice
 
 from aide_tree.config import Config
-from aide_tree.search.policies.tuning import tune
+from aide_tree.search.policies.tuning import tune, wander
 from aide_tree.search.policy import Turn
 from aide_tree.tree import Move, Node, Tree
 
@@ -24,7 +24,7 @@ class Evolve:
 
     def choose(self, tree: Tree, turn: Turn) -> Move | None:
         if "draft" not in turn.operators:
-            return tune(tree, turn) if "tune" in turn.operators else None
+            return tune(tree, turn) or wander(tree, turn) if "tune" in turn.operators else None
         members = population(tree, self._search.population)
         if tree.begun["draft"] < self._search.num_drafts or not (members or turn.in_flight):
             return Move("draft", hint=DIRECTIONS[tree.begun["draft"] % len(DIRECTIONS)])

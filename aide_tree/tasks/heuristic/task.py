@@ -1,6 +1,7 @@
 """Searching for a function or a class, which the user's own evaluator scores."""
 
 import logging
+import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +17,7 @@ from aide_tree.tree import Evaluation, Files, Move, Node, Proposal, Result, Task
 log = logging.getLogger("aide")
 
 MARK = re.compile(r"#[ \t]*tune:")
-TUNING_SECONDS = 90  # With no model and no limit. The usual 20 steps are too few for a blind search.
+TUNING_SECONDS = 60  # With no model and no limit. The usual 20 steps are too few for a blind search.
 TUNING_ROUNDS = 20  # Or the time for this many evaluations in a row, if that is longer.
 
 
@@ -32,20 +33,21 @@ async def load_problem(
             f"For the details, run: aide check {config.problem}"
         )
     agent = config.agent
-    if not has_model and not (agent.steps or agent.time_limit):
+    if own_limit := not (has_model or agent.steps or agent.time_limit):
         agent.time_limit = max(TUNING_SECONDS, round(TUNING_ROUNDS * baseline.seconds))
     if not has_model and not MARK.search(scorer.template):
         log.warning(
             "The template marks no constants, so with no model it is only scored. "
             "Mark some like `WEIGHT = 1.0  # tune: 0.1..10 log`, or set an API key."
         )
-    return HeuristicTask(config, scorer, baseline)
+    return HeuristicTask(config, scorer, baseline, may_overrun=own_limit)
 
 
 class HeuristicTask:
-    def __init__(self, config: Config, scorer: Scorer, baseline: Evaluation) -> None:
+    def __init__(self, config: Config, scorer: Scorer, baseline: Evaluation, may_overrun: bool) -> None:
         assert baseline.score
-        self._config, self._scorer, self._baseline = config, scorer, baseline
+        self._scorer, self._baseline = scorer, baseline
+        self._may_overrun = may_overrun  # A limit that nobody asked for must not cost the held-out score.
         self.info = TaskInfo(
             goal="\n\n".join(filter(None, [scorer.description, config.goal])),
             metric="score",
@@ -90,7 +92,8 @@ class HeuristicTask:
         assert best
         if not self._scorer.held_out_timeout:
             return Result()
-        sealed = await self._scorer.score_held_out(best.code, max(seconds, self.seconds_to_finish()))
+        seconds = math.inf if self._may_overrun else max(seconds, self.seconds_to_finish())
+        sealed = await self._scorer.score_held_out(best.code, seconds)
         if not sealed.score:
             return Result(notes=[f"Node {best.id} failed on the held-out instances: {sealed.error}."])
         return Result(sealed=sealed.score)
