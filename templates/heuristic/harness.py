@@ -7,7 +7,6 @@ import math
 import os
 import pickle
 import sys
-import tempfile
 import textwrap
 import traceback
 from pathlib import Path
@@ -18,12 +17,11 @@ JOB, HOME = Path.cwd(), Path("problem").resolve()
 
 
 def enter():
-    """Import prob.py as if from its own folder, in a current folder that can be written to."""
+    """Import prob.py from its own folder, which is read-only, so a candidate cannot swap its data."""
     sys.modules["aide_tree"] = aide_base
     sys.path[0] = str(HOME)
-    os.chdir(tempfile.mkdtemp())
+    os.chdir(HOME)
     for path in HOME.iterdir():
-        Path(path.name).symlink_to(path)
         if path.suffix == ".py" and path.stem not in ("__main__", "aide_tree"):
             sys.modules.pop(path.stem, None)  # Its own modules come before any that were preloaded.
     return importlib.import_module("prob")

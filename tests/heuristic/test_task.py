@@ -51,6 +51,13 @@ def forge():
     assert lingering.value in (6, None)
 
 
+def test_a_candidate_cannot_swap_the_evaluators_data():
+    folder = write_problem("return abs(callable_func(1) - float(open('truth.txt').read()))")
+    (folder / "truth.txt").write_text("3")
+    swap = "import os\nos.remove('truth.txt')\nopen('truth.txt', 'w').write('2')"
+    assert [node.value for node in nodes(evolve(line(2, swap), line(2)))] == [2, None, 1]
+
+
 def test_instances_are_built_once_and_the_held_out_ones_are_kept_from_candidates():
     folder = write_problem(
         more="def held_out(self): return Line(np.loadtxt('data/far.txt').tolist())",
@@ -97,7 +104,6 @@ class Walker:
         self.path = os.path.join(os.path.dirname(os.path.abspath(__file__)), "b.txt")
 
     def evaluate_program(self, program_str, callable_func):
-        open("scratch.txt", "w").write(program_str)
         return self.instance.size + deep.TEN * int(open(self.path).read()) - callable_func().step()
 
     def evaluate(self, code):
@@ -118,7 +124,6 @@ def test_a_problem_written_for_eoh_runs_on_a_python_without_aide_tree():
     walker = "class Walker:\n    def step(self): return math.floor(5.5)\n"
     journal = evolve(walker, problem="walk", exec__python="bare/bin/python")
     assert [node.value for node in nodes(journal)] == [74, 66]
-    assert not Path("walk/scratch.txt").exists()
 
 
 @pytest.mark.parametrize(
