@@ -43,8 +43,12 @@ def split_edits(text: str) -> tuple[str, list[Edit]]:
     return around, edits
 
 
-def apply_edits(code: str, edits: list[Edit]) -> str:
-    for number, edit in enumerate(edits, 1):
+def occurs(code: str, search: str) -> bool:
+    return bool(search.strip()) and "".join(search.split()) in "".join(code.split())
+
+
+def apply_edits(code: str, edits: list[Edit], what: str = "the script", first: int = 1) -> str:
+    for number, edit in enumerate(edits, first):
         if not edit.search.strip():
             raise UnreadableReply(
                 f"Edit {number} has no SEARCH text: copy in the lines that it should replace."
@@ -56,9 +60,7 @@ def apply_edits(code: str, edits: list[Edit]) -> str:
                 raise UnreadableReply(
                     f"{name} matches {len(places)} places: add nearby lines to make it unique."
                 )
-            raise UnreadableReply(
-                f"{name} is not in the script: copy the lines exactly, or send the whole script."
-            )
+            raise UnreadableReply(f"{name} is not in {what}: copy the lines exactly, or send all of {what}.")
         code = _replace(code, *places[0], edit)
     return code
 

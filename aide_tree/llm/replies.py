@@ -10,8 +10,8 @@ from aide_tree.llm.edits import UnreadableReply, apply_edits, has_edits, split_e
 from aide_tree.llm.fences import Block, find_blocks, prose, tidy
 from aide_tree.llm.scripts import IMPORT, is_fragment, is_meant_as_script, is_script, parse
 
-_THINKING = "think|thinking|thought|reasoning"
-_QUOTE_OR_CLOSING = re.compile(rf'(?<!\\)"(?:\\.|[^"\\\n])*+"|</({_THINKING})>(?![\'`])')
+THINKING = "think|thinking|thought|reasoning"
+_QUOTE_OR_CLOSING = re.compile(rf'(?<!\\)"(?:\\.|[^"\\\n])*+"|</({THINKING})>(?![\'`])')
 _CODE_LINE = re.compile(
     r"\s*(import \w|from \S+ import |(def|class|raise|assert) \w|(if|for|while|with|try)\b.*:"
     r"|@\w|\"\"\"|[)\]}]|[\w.]+(, \w+)*(\[.*\])? ?[-+*/]?=|[\w.]+[(\[])"
@@ -80,7 +80,7 @@ def _load(text: str) -> Any:
 
 
 def _without_thinking(text: str) -> str:
-    while opening := re.match(rf"\s*<({_THINKING})>", text):
+    while opening := re.match(rf"\s*<({THINKING})>", text):
         text = text.partition(f"</{opening[1]}>")[2]
     # Chat templates may write the opening tag themselves. A tag in quotes or in a script is only text.
     closings = [token for token in _QUOTE_OR_CLOSING.finditer(text) if token[1]]

@@ -7,9 +7,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from aide_tree.llm import Model, PromptTooLong, Request, UnreadableReply, read_json, read_program
+from aide_tree.llm import Model, PromptTooLong, Request, UnreadableReply, read_json
 from aide_tree.llm.replies import read_verdict
 from aide_tree.operators import memory
+from aide_tree.operators.subject import Subject
 from aide_tree.operators.write import ROOMS
 from aide_tree.render import render
 from aide_tree.tree import Move, Node, Reply, Stop, Tree
@@ -48,6 +49,7 @@ class _Decider:
                 "earlier": sum(node.by_model for node in tree.nodes.values()) - len(recent),
                 "last": _last(tree),
                 "best": tree.best,
+                "subject": Subject(tree, _last(tree)),
                 "may_stop": _may_stop(tree),
             }
             try:
@@ -72,7 +74,8 @@ class Attempt(_Decider):
         )
         verdict, reason = read_verdict(reply.text, ["stop"])
         with suppress(UnreadableReply):
-            verdict = verdict if not read_program(reply.text, last.code if last else None) else ""
+            Subject(tree, last).read(reply.text)
+            verdict = ""
         if verdict and not reply.truncated and _may_stop(tree):
             return Stop("model_stop", f"The model chose to stop. {reason}".strip())
         return _build_on(last)

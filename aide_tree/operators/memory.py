@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from itertools import islice, takewhile
 
+from aide_tree.operators.subject import START
 from aide_tree.tree import Node, Proposal, Tree
 
 RECENT = 150  # How far back to look, so that a prompt costs the same in a tree of any size.
@@ -49,6 +50,28 @@ def lessons(tree: Tree, count: int, known: list[str]) -> list[str]:
     return chosen
 
 
+def experiments(tree: Tree, count: int) -> list[str]:
+    """The latest attempts on any version, and the changes that the best is made of, oldest first."""
+    kept = {up.id: up for up in tree.lineage(tree.best) if up.by_model} if tree.best else {}
+    known = [*islice(kept.values(), count // 3), *_recent(tree)]
+    chosen = {node.id: node for node in known if node.by_model and node.files}
+    lines = []
+    for node in sorted(list(chosen.values())[:count], key=lambda node: int(node.id)):
+        before = tree.nodes[node.parents[0] if node.parents else START]
+        paths = ", ".join(path for path, text in node.files.items() if text != before.files.get(path))
+        old, new = (one.score.parts if one.score else {} for one in (before, node))
+        moved = [
+            f"{name} {old[name]:.4g} -> {new[name]:.4g}"
+            for name in new
+            if old.get(name, new[name]) != new[name]
+        ]
+        verdict = "Kept" if node.id in kept else "Discarded"
+        lines.append(
+            f"{verdict} ({_short(paths)}): {gist(node)} [{_outcome(node)}] {_short(', '.join(moved))}".strip()
+        )
+    return lines
+
+
 def failed_fixes(tree: Tree, node: Node, count: int) -> list[str]:
     fixes = list(islice(takewhile(lambda up: up.operator == "debug", tree.lineage(node)), count))
     return [
@@ -86,13 +109,9 @@ def _recent(tree: Tree) -> list[Node]:
 
 def _outcome(node: Node) -> str:
     if node.same_as:
-        return "it gave a script that had been run before"
+        return "it repeated an earlier attempt"
     if node.status != "ok":
-        return (
-            "stopped early, well behind the best"
-            if node.status == "pruned"
-            else f"failed: {_short(node.error)}"
-        )
+        return f"{'dropped' if node.status == 'pruned' else 'failed'}: {_short(node.error)}"
     if not node.gain:
         return f"{node.value:.5g} in {node.seconds:.3g} s"
     change = f"{'better' if node.gain.amount > 0 else 'worse'} by {abs(node.gain.amount):.2g}"

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from aide_tree.llm import Model, PromptTooLong, Request, UnreadableReply, read_program
+from aide_tree.llm import Model, PromptTooLong, Request, UnreadableReply
 from aide_tree.operators import memory
 from aide_tree.operators.operator import Operator
+from aide_tree.operators.subject import START, Subject
 from aide_tree.render import render
-from aide_tree.tasks.task import SCRIPT
 from aide_tree.tree import Move, Proposal, Reply, Tree
 
 TRIES = 3
@@ -36,8 +36,7 @@ class Write:
         self._rooms: tuple[float, ...] = ROOMS
 
     async def propose(self, move: Move, tree: Tree) -> Proposal:
-        files = tree.nodes[move.parents[0]].files if move.parents else {}
-        main, problem = next(iter(files), SCRIPT), ""
+        subject, problem = Subject(tree, tree.nodes[move.parents[0]] if move.parents else None), ""
         for turn in range(TRIES):
             reply = await self._ask(move, tree, turn, problem)
             try:
@@ -45,13 +44,12 @@ class Write:
                     raise UnreadableReply("The model, or its provider's filter, declined to answer.")
                 if reply.truncated:
                     raise UnreadableReply("The reply was cut off at the length limit. Keep it shorter.")
-                plan, code = read_program(reply.text, files.get(main))
+                proposal = subject.read(reply.text)
             except UnreadableReply as unreadable:
                 problem = str(unreadable)
                 if reply.final:
                     return Proposal(reply.text[:2000], {}, problem)
             else:
-                proposal = Proposal(plan, {**files, main: code})
                 self._plans[move.id] = memory.gist(proposal)
                 return proposal
         return Proposal(reply.text[:2000], {}, f"No usable code in {TRIES} replies. {problem}")
@@ -90,12 +88,16 @@ class Write:
             if other.id in self._plans and other.parents == move.parents
         ][:lines]
         siblings = running + memory.siblings(tree, parents[0], lines) if parents else []
+        subject = Subject(tree, parents[0] if parents else None)
         return render(
             f"prompts/{_TEMPLATES[self.name]}.md",
             move=move,
             room=room,
             parents=parents,
+            subject=subject,
+            experiments=memory.experiments(tree, 3 * lines) + running if subject.is_repo else [],
             best=tree.best,
+            start=tree.nodes.get(START),
             approaches=memory.approaches(tree, lines) + running,
             siblings=siblings,
             lessons=memory.lessons(tree, lines, known=siblings),

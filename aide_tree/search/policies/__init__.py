@@ -1,6 +1,7 @@
 """The built-in strategies, by their name in `agent.search.policy`."""
 
 from collections.abc import Callable
+from functools import partial
 
 from aide_tree.config import Config
 from aide_tree.search.policies.adaptive import Adaptive
@@ -9,9 +10,10 @@ from aide_tree.search.policies.evolve import Evolve
 from aide_tree.search.policies.greedy import Greedy
 from aide_tree.search.policies.in_line import InLine
 from aide_tree.search.policies.in_order import InOrder
-from aide_tree.search.policy import Policy
+from aide_tree.search.policy import Policy, Turn
+from aide_tree.tree import Move, Stop, Tree
 
-POLICIES: dict[str, Callable[[Config], Policy]] = {
+_CHOICES: dict[str, Callable[[Config], Policy]] = {
     "adaptive": Adaptive,
     "greedy": Greedy,
     "evolve": Evolve,
@@ -19,5 +21,23 @@ POLICIES: dict[str, Callable[[Config], Policy]] = {
     "linear": lambda config: InLine("attempt"),
     "critic": lambda config: InLine("review"),
 }
+
+
+class _AfterBaseline:
+    """In a repository even a draft starts from the first node's files."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+
+    def choose(self, tree: Tree, turn: Turn) -> Move | Stop | None:
+        return self._policy.choose(tree, turn) if tree.best else None
+
+
+def _build(name: str, config: Config) -> Policy:
+    policy = _CHOICES[name](config)
+    return _AfterBaseline(policy) if config.kind == "repo" else policy
+
+
+POLICIES: dict[str, Callable[[Config], Policy]] = {name: partial(_build, name) for name in _CHOICES}
 
 __all__ = ["POLICIES", "Adaptive", "Greedy", "InOrder"]

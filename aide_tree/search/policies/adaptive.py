@@ -29,12 +29,23 @@ ANGLES = (
     "Other changes to this script are under way, so yours should remove or restrain what may overfit.",
     "Other changes to this script are under way, so yours should deal with the cases it gets most wrong.",
 )
+# The above speak of models and data. These suit any files.
+REPO_DIRECTIONS = (
+    DIRECTIONS[0],
+    "Work on the weakest part of the score.",
+    "Avoid the change that most people would try first.",
+    "Take away what is not needed.",
+    DIRECTIONS[-1],
+)
+REPO_ANGLES = ("", *(f"Other changes are under way, so: {way}" for way in REPO_DIRECTIONS[1:]))
 BOLDER = "Small changes have stopped helping, so make a large one: new information or another method."
 
 
 class Adaptive:
     def __init__(self, config: Config) -> None:
         self._search = config.agent.search
+        is_repo = config.kind == "repo"
+        self._directions, self._angles = (REPO_DIRECTIONS, REPO_ANGLES) if is_repo else (DIRECTIONS, ANGLES)
 
     def choose(self, tree: Tree, turn: Turn) -> Move | None:
         if "draft" in turn.operators:
@@ -43,7 +54,7 @@ class Adaptive:
 
     def _write(self, tree: Tree, turn: Turn) -> Move | None:
         rng, early = turn.rng, turn.progress < LATE
-        draft = Move("draft", hint=DIRECTIONS[tree.begun["draft"] % len(DIRECTIONS)])
+        draft = Move("draft", hint=self._directions[tree.begun["draft"] % len(DIRECTIONS)])
         if tree.begun["draft"] < self._search.num_drafts and (early or not tree.begun["draft"]):
             return draft
         buggy = tree.fixable(self._search.max_debug_depth) if self._search.debug_prob else []
@@ -68,7 +79,7 @@ class Adaptive:
         return Move(
             "improve",
             (parent.id,),
-            BOLDER if stuck and not beside else ANGLES[beside % len(ANGLES)],
+            BOLDER if stuck and not beside else self._angles[beside % len(ANGLES)],
         )
 
 
