@@ -29,7 +29,7 @@ class _Change:
 
 def read_changes(text: str, files: Mapping[str, str]) -> tuple[str, dict[str, str]]:
     """The plan in a reply, and all the files as it leaves them. A path that is not among them is added."""
-    old = {path: _plain(content) for path, content in files.items()}
+    old = {path: content and content.removesuffix("\n") + "\n" for path, content in files.items()}
     plan, changes = _scan(_without_thinking(re.sub(r"\r\n?", "\n", text), old).split("\n"), old)
     new, edits = dict(old), [change for change in changes if change.is_edit]
     for number, change in enumerate(edits, 1):
@@ -44,27 +44,11 @@ def read_changes(text: str, files: Mapping[str, str]) -> tuple[str, dict[str, st
             new[path] = _whole(body, path, old.get(path, ""))
     if new == old:
         raise UnreadableReply(f"The reply changes no file: {_HOW}.")
+    # A file that had no final newline gets none, so that a diff shows only what was meant.
+    bare = {path for path in files if files[path] != old[path]}
     return plan, {
-        path: files[path] if content == old.get(path) else _styled(content, files.get(path, "\n"))
-        for path, content in new.items()
+        path: content.removesuffix("\n") if path in bare else content for path, content in new.items()
     }
-
-
-def _plain(content: str) -> str:
-    content = content.removeprefix("\ufeff")
-    content = content.replace("\r\n", "\n") if _is_crlf(content) else content
-    return content if content.endswith("\n") or not content else content + "\n"
-
-
-def _styled(content: str, model: str) -> str:
-    """With the byte order mark and the line ends of `model`, so that a diff shows only what was meant."""
-    content = content.removesuffix("\n") if model and not model.endswith("\n") else content
-    content = content.replace("\n", "\r\n") if _is_crlf(model) else content
-    return "\ufeff" * model.startswith("\ufeff") + content.removeprefix("\ufeff")
-
-
-def _is_crlf(content: str) -> bool:
-    return content.count("\r\n") == content.count("\n") > 0
 
 
 def _without_thinking(text: str, files: Mapping[str, str]) -> str:

@@ -15,8 +15,9 @@ FILES_LENGTH = 80_000  # Characters of editable files in one prompt.
 
 
 def is_repo(tree: Tree) -> bool:
+    """The repository task, and no other built-in one, starts with a candidate named "baseline"."""
     first = tree.nodes.get(START)
-    return bool(first and first.operator == "portfolio" and first.files and list(first.files) != [SCRIPT])
+    return bool(first and (first.operator, first.hint) == ("portfolio", "baseline"))
 
 
 class Subject:
@@ -48,7 +49,7 @@ class Subject:
         shown: list[str] = []
         hidden = []
         for path in paths:
-            text = self._files[path].replace("\r\n", "\n")
+            text = self._files[path]
             if len(text) > left and shown:
                 hidden.append(path)
                 continue

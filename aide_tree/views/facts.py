@@ -1,6 +1,10 @@
 """What there is to say about a run, worded once for the terminal, the page and the report."""
 
+import json
+import shlex
+import subprocess
 from collections import Counter
+from contextlib import suppress
 from typing import NamedTuple
 
 from aide_tree.tree import Gain, Journal, Move, Node, Score, TaskInfo, Tree, Usage
@@ -17,6 +21,7 @@ _STOPS = {
 }
 _FILES = {
     "best_solution.py": "the best single script",
+    "best.patch": "all the kept changes",
     "submission.csv": "predictions for the test rows",
     "submission.jsonl": "predictions for the items",
     "submission/": "the files that those name",
@@ -172,6 +177,29 @@ def trust(journal: Journal) -> str:
     if result_of(journal).sealed:
         return f"{picked}Quote the sealed rows, which played no part in the search."
     return f"{picked}No data was kept apart from the search."
+
+
+def repository(journal: Journal) -> str | None:
+    """The path of the repository whose files were searched, if that is the kind of run."""
+    path: str | None = journal.config.get("repo", {}).get("path")
+    return path
+
+
+def ways_to_adopt(journal: Journal) -> list[Fact]:
+    """Commands that show the kept changes and bring them into the user's files, however the run ended."""
+    path, folder = repository(journal), journal.folder
+    if not (path and folder and (folder / "best.patch").exists()):
+        return []
+    git, ways = ["git", "-C", path], []
+    # A folder that is no repository has no branch, and the user may have deleted it.
+    with suppress(OSError, subprocess.CalledProcessError):
+        branch = json.loads((folder / "repo.json").read_text())["origin"]["name"]
+        subprocess.run(
+            [*git, "show-ref", "--verify", f"refs/heads/{branch}"], check=True, capture_output=True
+        )
+        ways.append(Fact("To see the kept commits", shlex.join([*git, "log", "-p", f"HEAD..{branch}"])))
+    patch = str(folder.absolute() / "best.patch")
+    return [*ways, Fact("To apply the changes to your files", shlex.join([*git, "apply", patch]))]
 
 
 def files(journal: Journal) -> dict[str, str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from aide_tree.files import write_whole
 from aide_tree.tree import Journal, Node
+from aide_tree.views.facts import repository
 from aide_tree.views.page import LivePage, page
 from aide_tree.views.report import markdown_report
 from aide_tree.views.table import table
@@ -44,7 +45,7 @@ class Folder:
 
     def _write_best(self) -> None:
         best = self._journal.tree.best
-        if best and best is not self._best:
+        if best and best is not self._best and not repository(self._journal):  # That has best.patch.
             write_whole(self._path / "best_solution.py", best.code)
             self._best = best
 

@@ -62,6 +62,8 @@ def print_ending(journal: Journal) -> None:
     say(console, f"\nFiles in {plain(str(journal.folder))}")
     for name, what in facts.files(journal).items():
         say(console, f"  {name:<18}", (what, "dim"))
+    for number, way in enumerate(facts.ways_to_adopt(journal)):
+        say(console, "\n" * (not number) + f"{way.label}: ", (plain(way.value), "bold"))
     if journal.ending is None or journal.ending.stop.reason in ("interrupted", "model_error", "usage_limit"):
         command = plain(shlex.join(["aide", "resume", str(journal.folder)]))
         lead = "To go on" if journal.ending else "If it was killed"
