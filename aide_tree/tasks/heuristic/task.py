@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -30,7 +31,7 @@ async def load_problem(
     if not baseline.score:
         raise InputError(
             f"The template does not score{where(baseline.output)}: {baseline.error.rstrip('.')}. "
-            f"For the details, run: aide check {config.problem}"
+            f"For the details, run: aide check {shlex.quote(str(config.problem))}"
         )
     agent = config.agent
     if own_limit := not (has_model or agent.steps or agent.time_limit):
