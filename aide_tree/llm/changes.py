@@ -81,8 +81,8 @@ def _scan(lines: list[str], files: Mapping[str, str]) -> tuple[str, list[_Change
         elif line.strip():
             path = _path_in(line, files)
             prose += [line] * (line.strip() != _PLACEHOLDER)
-            words = (_known(word.rstrip("."), files) for word in re.findall(r"[\w./-]+\.\w+", line)[::-1])
-            hint = next(filter(None, words), hint)
+            words = [word.rstrip(".") for word in re.findall(r"[\w./-]+", line)]
+            hint = next(filter(None, (_known(word, files) for word in words[::-1] if "." in word)), hint)
         at += 1
     return "\n".join(prose).strip(), changes
 
