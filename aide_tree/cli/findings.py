@@ -17,7 +17,8 @@ def print_findings(title: str, findings: Sequence[Finding]) -> bool:
         label = Text.assemble(
             ("  ok      ", "green") if one.ok else ("  failed  ", "bold red"), one.name.ljust(width)
         )
-        for text in [*plain(one.text).split("\n"), *[f"Fix: {one.fix}"] * bool(one.fix and not one.ok)]:
+        said = [text for text in plain(one.text).split("\n") if text.strip(" ^~")]  # Carets do not wrap.
+        for text in [*said, *[f"Fix: {one.fix}"] * bool(one.fix and not one.ok)]:
             room = max(console.width - len(label), 20)
             for part in Text(text).wrap(console, room) if console.is_terminal else [Text(text)]:
                 part.rstrip()

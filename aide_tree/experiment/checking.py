@@ -17,7 +17,11 @@ _CHECKS = {"heuristic": heuristic.check}
 async def check(config: Config) -> list[Finding]:
     if config.kind not in _CHECKS:
         raise InputError("Name a problem's folder, as in: aide check example_tasks/bin_packing")
-    config = replace(config, problem=config.problem and folders.find("problem", config.problem))
+    if config.problem:
+        path = Path(folders.find("problem", config.problem))
+        if not (path.is_file() if path.name == "prob.py" else (path / "prob.py").is_file()):
+            raise InputError(f"There is no prob.py in {config.problem}. `aide new problem DIR` writes one.")
+        config = replace(config, problem=str(path))
     async with AsyncExitStack() as stack:
         workspace = stack.enter_context(
             folders.workspace_in(Path(config.workspace_dir).expanduser().absolute())

@@ -1,9 +1,9 @@
 """Starting a problem: from a working sample, or written by a model from a description."""
 
 import os
-import shlex
+import re
 import shutil
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from aide_tree.tree import Journal
 TRIES = 4
 GUIDES = ("README.md", "AGENTS.md", "CLAUDE.md")
 SAMPLE = ("prob.py", "instances.py")
+_SOLVER_IN_USE = re.compile(r"""["'/]solver["'/]|^\s*(from|import) solver\b""", re.MULTILINE)
 
 
 def scaffold(folder: Path, solver: str | None, config: Config) -> list[str]:
@@ -69,10 +70,19 @@ async def describe(
                     _write(folder, GUIDES, one_file=True, description=description)
                     _copy(copies, folder)
                 write_whole(folder / "prob.py", code := written)
-                findings = await check(config)
+                findings = [*await check(config), *_off_subject(code, description, copies)]
             yield findings
             if not (failures := [one for one in findings if not one.ok]) or reply.final:
                 return
+
+
+def _off_subject(code: str, description: str, copies: Iterable[str]) -> Iterator[Finding]:
+    """Ways to pass the check with a problem that is not the user's."""
+    if "One machine runs 40 jobs" in code and "job" not in description.lower():
+        yield Finding("subject", False, "This is the sample problem.", "Write the one that was described.")
+    if any(name.endswith(".py") for name in copies) and not _SOLVER_IN_USE.search(code):
+        fix = "Import it from solver/ and score candidates with it, so that a gain holds in the real solver."
+        yield Finding("solver", False, "prob.py does not use the solver.", fix)
 
 
 def _copies(folder: Path, solver: str | None, config: Config) -> dict[str, Path]:
@@ -91,10 +101,9 @@ def _require_free(folder: Path, names: Iterable[str]) -> None:
 
 def _write(folder: Path, names: Iterable[str], **values: object) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    word = shlex.quote(f"./{folder.resolve().name}")
     for name in names:
         with (folder / name).open("x", encoding="utf-8", errors="replace") as file:
-            file.write(render(f"scaffold/{name}.jinja", folder=word, **values))
+            file.write(render(f"scaffold/{name}.jinja", **values))
 
 
 def _copy(copies: dict[str, Path], folder: Path) -> None:

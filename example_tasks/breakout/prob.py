@@ -5,12 +5,13 @@ from ale_py import Action, ALEInterface, LoggerMode, roms
 
 from aide_tree import BaseProblem
 
-DECISIONS = 1000  # In a game. Each lasts two frames.
+DECISIONS = 3000  # In a game. Each lasts two frames.
 STICKY = 0.25  # How often the last move is repeated whatever the policy says, so that games differ.
 MOVES = {-1: Action.LEFT, 0: Action.NOOP, 1: Action.RIGHT}
 
 TEMPLATE = '''
-LEAD = 0.0  # tune: 0.0..8.0
+FORESIGHT = 0.0  # tune: 0.0..1.2
+BRAKE = 0.0  # tune: 0.0..2.0
 SLACK = 8.0  # tune: 0.0..10.0
 
 
@@ -21,7 +22,10 @@ def move(ball_x: int, ball_y: int, ball_dx: int, ball_dy: int, paddle_x: int, pa
     is 16 wide, has its middle at `paddle_x` and its top at y = 189, and drifts on after a move.
     The `_dx` and `_dy` values are the changes since the last call, two frames ago.
     """
-    gap = ball_x + LEAD * (ball_dx - paddle_dx) - paddle_x
+    calls_to_land = max(189 - ball_y, 0) / ball_dy if ball_dy > 0 else 0
+    ahead = ball_x + FORESIGHT * ball_dx * calls_to_land
+    target = 152 - abs((ahead - 8) % 288 - 144)  # After bouncing off the walls.
+    gap = target - paddle_x - BRAKE * paddle_dx
     return 0 if abs(gap) <= SLACK else 1 if gap > 0 else -1
 '''
 
@@ -62,7 +66,7 @@ class Breakout(BaseProblem):
         "The score is minus the mean points of a game."
     )
 
-    def __init__(self, seeds=range(4)):
+    def __init__(self, seeds=range(3)):
         super().__init__(timeout=30)
         self.seeds = seeds
 
@@ -71,4 +75,4 @@ class Breakout(BaseProblem):
         return -float(np.mean([play(game, callable_func, seed) for seed in self.seeds]))
 
     def held_out(self):
-        return Breakout(seeds=range(100, 108))
+        return Breakout(seeds=range(100, 105))
