@@ -106,6 +106,7 @@ class RepoConfig:
     max_files: int = 1
     max_lines: int = 500
     min_gain_per_line: float = 0.0001
+    repeats: int = 3
 
 
 @dataclass
@@ -167,6 +168,10 @@ _RANGES = {
     "agent.search.code_ahead": (0, math.inf),
     "agent.search.population": (1, math.inf),
     "agent.search.patience": (1, math.inf),
+    "repo.max_files": (1, math.inf),
+    "repo.max_lines": (1, math.inf),
+    "repo.min_gain_per_line": (0, math.inf),
+    "repo.repeats": (1, math.inf),
     "exec.timeout": (0.1, math.inf),
     "exec.workers": (1, math.inf),
     "report.temp": (0, 2),

@@ -149,6 +149,9 @@ class Experiment(Shown):
             config.agent.search.code_ahead = 0  # A conversation takes one turn at a time.
         if config.data_dir and config.problem:
             raise InputError("Give data_dir for a dataset or problem for a heuristic, not both.")
+        if config.repo.path and (config.data_dir or config.problem):
+            raise InputError("Give only one of data_dir, problem and repo.path.")
+        config.repo.path = config.repo.path and folders.find("repo.path", config.repo.path)
         config.problem = config.problem and folders.find("problem", config.problem)
         if config.data_dir:
             config.data_dir = folders.find("data_dir", config.data_dir)

@@ -36,7 +36,7 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
         source = backends.code.source.tree if backends and isinstance(backends.code, Replay) else None
         if not (code or config.agent.portfolio or own_operators):
             raise InputError("With agent.portfolio=false a model must write the scripts. Set an API key.")
-        workspace = stack.enter_context(folders.workspace_in(Path(config.workspace_dir)))
+        workspace = stack.enter_context(folders.workspace_in(parts.workspace_dir(config)))
         runner = parts.runner(config, workspace)
         stack.push_async_callback(runner.close)
         machine = await runner.start()  # It warms up while the data is read.
@@ -50,7 +50,7 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
         task = await parts.task(config, feedback, journal, workspace, runner, machine)
         info = _continuing(journal, task.info) if journal.folder else task.info
 
-        name = config.exp_name or Path(config.data_dir or config.problem or "run").stem
+        name = config.exp_name or Path(config.data_dir or config.problem or config.repo.path or "run").stem
         folder = journal.folder or folders.new_run_folder(Path(config.log_dir), name)
         if journal.folder is None:
             stack.enter_context(folders.claimed(folder))

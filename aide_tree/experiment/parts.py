@@ -5,8 +5,9 @@ import importlib.util
 import inspect
 import re
 import sys
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -49,6 +50,10 @@ class Parts:
             from aide_tree.tasks.heuristic.task import load_problem
 
             return await load_problem(config, runner, machine, workspace, has_model=feedback is not None)
+        if config.kind == "repo":
+            from aide_tree.tasks.repo.task import load_repo
+
+            return await load_repo(config, runner, workspace, journal.folder)
         if config.kind != "dataset":
             return _build("task.kind", config.kind, config, {})
         from aide_tree.tasks.dataset.load import load  # Brings in pandas.
@@ -85,6 +90,14 @@ class Parts:
             config.agent.code.model = backends.code.name  # A resumed run goes on with the same model.
         return backends
 
+    def workspace_dir(self, config: Config) -> Path:
+        """Copies of a repository must not lie in a project, whose files uv, pytest and others look up for."""
+        folder = Path(config.workspace_dir).expanduser().absolute()
+        root = config.repo.path and Path(config.repo.path).expanduser().resolve()
+        if root and any(up == root or (up / ".git").exists() for up in folder.resolve().parents):
+            return Path(tempfile.gettempdir())
+        return folder
+
     def runner(self, config: Config, workspace: Path) -> Runner:
         private = [
             config.data_dir,
@@ -95,8 +108,14 @@ class Parts:
             examples_folder(),
         ]
         hidden = [Path(path).absolute() for path in private if path]
+        settings, is_repo = config.exec, config.kind == "repo"
+        if is_repo:
+            from aide_tree.tasks.repo.evaluator import project_python
+
+            # One at a time, with the whole machine, as the command may be timing something.
+            settings = replace(settings, workers=settings.workers or 1, python=project_python(config))
         built_in: dict[str, Callable[[Config], Runner]] = {
-            "local": lambda config: LocalRunner(config.exec, workspace / "jobs", hidden)
+            "local": lambda _: LocalRunner(settings, workspace / "jobs", hidden, preload=not is_repo)
         }
         return self.own_runner or _build("exec.runner", config.exec.runner, config, built_in)
 

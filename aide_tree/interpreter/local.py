@@ -42,7 +42,13 @@ class _Worker:
 
 class LocalRunner:
     def __init__(
-        self, config: ExecConfig, workspace: Path, hidden: Sequence[Path], *, at_most: Isolation = _STRONGEST
+        self,
+        config: ExecConfig,
+        workspace: Path,
+        hidden: Sequence[Path],
+        *,
+        at_most: Isolation = _STRONGEST,
+        preload: bool = True,
     ) -> None:
         """`at_most` leaves out means of isolation that the host has, to see how a lesser host behaves."""
         self._config = config
@@ -66,7 +72,7 @@ class LocalRunner:
         self._parent: Parent | None = None
         self._machine: Machine | None = None
         self._starting = asyncio.Lock()
-        self._preload = True
+        self._preload = preload
         self._closed = False
 
     async def start(self) -> Machine:
@@ -155,11 +161,13 @@ class LocalRunner:
                 memory=self._shares.memory,
                 cpus=worker.cpus,
                 cores=self._shares.cores,
-                read=self._read + self._weights.readable_by(job.files),
-                hidden=self._hidden,
+                read=[*self._read, *self._weights.readable_by(job.files), *map(str, job.read)],
+                hidden=[*self._hidden, *map(os.path.realpath, job.hidden)],
                 network=self._config.network,
-                environment={**self._weights.environment(), **device},
+                environment={**self._weights.environment(), **device, **job.environment},
                 lent=self._weights.lent_to(job.files),
+                writable=[os.path.realpath(path) for path in job.writable],
+                shown=job.shown,
             )
             try:
                 keeper = await self._hand_over(order, worker)

@@ -106,12 +106,19 @@ class Parent:
     def __init__(self, python: str, env: dict[str, str], settings: dict[str, Any]) -> None:
         self._python = python
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        flags = ["-B"] * (not settings["preload"])  # With little to import, it need leave no .pyc behind.
         ours, theirs = socket.socketpair()
         self._line = Line(ours)
         with theirs:
             try:
                 self._process = subprocess.Popen(
-                    [python, Path(__file__).with_name("warm"), str(theirs.fileno()), json.dumps(settings)],
+                    [
+                        python,
+                        *flags,
+                        Path(__file__).with_name("warm"),
+                        str(theirs.fileno()),
+                        json.dumps(settings),
+                    ],
                     stdin=subprocess.PIPE,  # Never written. It ends when we do, however we do.
                     stdout=self._log,
                     stderr=self._log,

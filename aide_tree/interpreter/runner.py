@@ -19,6 +19,12 @@ class Job:
     seed: int = 0
     priority: float = 0  # Of the waiting jobs the lowest starts first, then the earliest.
     label: str = ""  # What a display calls it, such as "node 7, fold 2 of 5".
+    # For a command that works in place, on paths of this machine.
+    writable: Sequence[Path] = ()  # Folders. Files in them whose mode is read-only are so for root too.
+    read: Sequence[Path] = ()
+    hidden: Sequence[Path] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+    shown: int = 4000  # Characters that are kept at each end of the output.
 
 
 @dataclass(frozen=True)

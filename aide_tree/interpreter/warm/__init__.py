@@ -8,7 +8,7 @@ and only relative imports.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 CALL_SIZE = 256  # A call for a keeper is a socket and this many bytes of module names.
 
@@ -38,6 +38,8 @@ class Order:
     network: bool
     environment: dict[str, str]  # On top of the parent's.
     lent: dict[str, str]  # Read-only files or folders, by their path in the script's home folder.
+    writable: list[str] = field(default_factory=list)  # Folders besides its own.
+    shown: int = 4000  # Characters of output at each end.
 
     @property
     def cwd(self) -> str:

@@ -60,7 +60,7 @@ def _carry_out(order: Order, driver: socket.socket, sandbox: Sandbox) -> dict[st
 
 
 def _run(order: Order, driver: socket.socket, sandbox: Sandbox) -> dict[str, Any]:
-    descendants, output = Descendants(), Output(order.folder)
+    descendants, output = Descendants(), Output(order.folder, order.shown)
     with _pipe() as (printed, stdout), _pipe() as (report, reporter), _pipe() as (faults, fault):
 
         def begin() -> None:

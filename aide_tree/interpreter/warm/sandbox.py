@@ -51,7 +51,7 @@ class Sandbox:
             return
         paths = self._access(order)
         if self.isolation.namespaces:
-            writable = {order.cwd: order.cwd, "/tmp": order.tmp}
+            writable = {"/tmp": order.tmp, **{path: path for path in (order.cwd, *order.writable)}}
             namespaces.enter(paths, writable, self._devices, order.memory, order.network)
             grants = [
                 ("/", landlock.READ),
@@ -60,8 +60,7 @@ class Sandbox:
         else:
             grants = [
                 *landlock.readable(paths),
-                (order.cwd, landlock.EVERYTHING),
-                (order.tmp, landlock.EVERYTHING),
+                *((path, landlock.EVERYTHING) for path in (order.cwd, order.tmp, *order.writable)),
             ]
             # Landlock itself keeps other processes' memory, environment and files in here closed.
             grants.append(("/proc", landlock.READ_FILE))
@@ -71,7 +70,7 @@ class Sandbox:
         if self.isolation.landlock:
             grants += [(path, landlock.EDIT) for path in (*self._devices, f"/proc/{os.getpid()}")]
             landlock.restrict(self.isolation.landlock, grants)
-        _drop_capabilities()
+        _drop_capabilities(obey_modes=bool(order.writable))
         seccomp.install(seccomp.rules(self.isolation, order.network))
 
     def run(self, order: Order, reporter: int) -> NoReturn:
@@ -98,12 +97,12 @@ class Sandbox:
         return os.waitpid(fork(attempt), 0)[1] == 0
 
 
-def _drop_capabilities() -> None:
+def _drop_capabilities(obey_modes: bool) -> None:
     """Root keeps the one that lets it read its users' data. The sandbox still decides which paths."""
     header, held = (
         ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITIES_V3, 0)),
         (ctypes.c_uint32 * 6)(),
     )
     call("capget", header, held)
-    kept = held[0] & _OVERRIDE_FILE_MODES if os.geteuid() == 0 else 0
+    kept = held[0] & _OVERRIDE_FILE_MODES if os.geteuid() == 0 and not obey_modes else 0
     call("capset", header, struct.pack("6I", kept, kept, 0, 0, 0, 0))

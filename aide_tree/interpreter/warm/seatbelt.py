@@ -36,6 +36,7 @@ def profile(access: Access, order: Order) -> str:
     lines.append(
         f"(allow file-read-data file-read* file-write* network* {subpath(order.cwd)} {subpath(order.tmp)})"
     )
+    lines += [f"(allow file-read-data file-read* file-write* {subpath(path)})" for path in order.writable]
     if order.network:
         lines.append("(allow network* system-socket mach-lookup)")
     return "\n".join(lines)
