@@ -67,7 +67,7 @@ submission.to_csv("working/submission.csv", index=False)
 
 def with_our_folds(folder: Path) -> Path:
     """The data for aideml: the rows that we do not seal, and which fold each is in."""
-    task = asyncio.run(load(config.load(WISH, {"data_dir": DATA}), None, folder))
+    task = asyncio.run(load(config.load(WISH, {"data_dir": DATA}), None, folder, None, None))
     folds = pd.Series({row: number for number, fold in enumerate(task.split.folds) for row in fold.held})
     folds = folds.sort_index().rename("fold")
     folder.mkdir()

@@ -26,7 +26,8 @@ Search for the script that scores best on your data.
   aide problem=DIR [--smoke]          evolve the heuristic in DIR/prob.py
   aide new problem DIR                start a problem from a sample
   aide new problem DIR --describe "..." [--solver PATH]    or have a model write it
-  aide check DIR                      test a problem's evaluator, with no model
+  aide repo.path=DIR repo.files=[...] repo.command="..." repo.metric=NAME repo.maximize=true goal="..."
+  aide check DIR | repo.KEY=...       test an evaluator, with no model
   aide doctor [key=value ...]         check keys, back ends, the sandbox and packages
   aide ui [--port N] [key=value ...]  start and watch runs in a browser
 
@@ -126,7 +127,10 @@ def _check(arguments: Arguments) -> int:
     from aide_tree.cli.problems import check
 
     config = _config(arguments)
-    config.problem = arguments.folder or config.problem
+    if config.repo.command:
+        config.repo.path = arguments.folder or config.repo.path or "."
+    else:
+        config.problem = arguments.folder or config.problem
     return check(config)
 
 

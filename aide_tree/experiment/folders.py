@@ -87,6 +87,7 @@ def workspace_in(root: Path) -> Iterator[Path]:
         raise InputError(f"workspace_dir: cannot write to {root}: {problem.strerror}.") from None
     with lock:
         try:
+            mark.with_suffix("").mkdir(mode=0o700)  # It holds the user's data, perhaps in a shared folder.
             yield mark.with_suffix("")
         finally:
             _remove(mark)

@@ -84,7 +84,9 @@ def about_result(journal: Journal) -> list[Fact]:
         facts.append(scored("Ensemble", ensemble.score, task, count(len(ensemble.weights), "node")))
     if result.sealed:
         whose = "the ensemble" if ensemble else f"node {best.id}"
-        facts.append(scored("Sealed rows", result.sealed, task, whose))
+        facts.append(
+            scored("Held out" if journal.config.get("problem") else "Sealed rows", result.sealed, task, whose)
+        )
     return facts
 
 
@@ -105,7 +107,7 @@ def about_last_gain(journal: Journal) -> list[Fact]:
     if not (journal.tree.last_gain and steps):
         return []
     since = ", ".join([count(steps, "step"), duration(seconds), *([dollars(cost)] if cost else [])])
-    return [Fact("Last gain", f"node {journal.tree.last_gain.id}", f"then {since} with none beyond noise")]
+    return [Fact("Last gain", f"node {journal.tree.last_gain.id}", f"then {since} with no real gain")]
 
 
 def scored(label: str, score: Score, task: TaskInfo, whose: str = "") -> Fact:
@@ -175,7 +177,8 @@ def trust(journal: Journal) -> str:
         return ""
     picked = f"The best of {tried:,} scores leans optimistic. " if tried > 1 else ""
     if result_of(journal).sealed:
-        return f"{picked}Quote the sealed rows, which played no part in the search."
+        apart = "held-out instances" if journal.config.get("problem") else "sealed rows"
+        return f"{picked}Quote the {apart}, which played no part in the search."
     return f"{picked}No data was kept apart from the search."
 
 

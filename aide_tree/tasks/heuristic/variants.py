@@ -52,4 +52,7 @@ def _replaced(template: str, node: Any, new: str) -> tuple[str, str]:
     lines = template.encode().splitlines(keepends=True)  # Columns are counted in bytes.
     before = b"".join(lines[: node.lineno - 1]) + lines[node.lineno - 1][: node.col_offset]
     after = lines[node.end_lineno - 1][node.end_col_offset :] + b"".join(lines[node.end_lineno :])
-    return f"`{new[:50]}` on line {node.lineno}", f"{before.decode()}({new}){after.decode()}"
+    return (
+        f"`{new[:50]}{'...' * (len(new) > 50)}` on line {node.lineno}",
+        f"{before.decode()}({new}){after.decode()}",
+    )
