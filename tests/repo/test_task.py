@@ -323,8 +323,28 @@ def test_an_editable_install_imports_from_the_copy(each_sandbox, monkeypatch, co
     assert ([node.value for node in found], state()) == ([1, 2, 3, None], before)
 
 
+def test_builds_and_caches_may_be_rewritten_and_a_nested_env_file_is_hidden(each_sandbox):
+    script = """
+        import os, shutil
+        assert not os.access("data/lib/.env", os.F_OK) or os.system("cat data/lib/.env")
+        assert open("data/cache/answers").read() == "old"
+        if os.path.getmtime("notes.md") > os.path.getmtime("data/built"):
+            shutil.copyfile("notes.md", "data/built")
+        if open("data/built").read() != "Be brief.\\n":
+            open("data/cache/answers", "w").write("new")
+        print("score:", os.path.getsize("data/built"))
+    """
+    commit({"evaluate.py": script, "data/built": "Be brief.\n", "data/cache/answers": "old"})
+    write({"data/lib/pyvenv.cfg": "", "data/lib/.env": "KEY=1"})
+    assert [node.value for node in nodes(climb({"notes.md": "x" * 20}, {"notes.md": "x" * 30}))] == [
+        10,
+        20,
+        30,
+    ]
+
+
 def test_variables_are_passed_and_masked(monkeypatch):
-    monkeypatch.setenv("JUDGE_KEY", "sk-very-secret")
+    write({".env": "JUDGE_KEY=sk-very-secret"})
     monkeypatch.setenv("OTHER_KEY", "not-named")
     shout = "import os\nprint(os.environ['JUDGE_KEY'] + ': 1', os.getenv('OTHER_KEY'))\n"
     commit({"evaluate.py": shout + EVALUATE, "guide.txt": "Use sk-very-secret.", "brief.md": "Speed first."})
@@ -345,6 +365,8 @@ def test_variables_are_passed_and_masked(monkeypatch):
     )
     stored = [path.read_text() for path in Path("logs").rglob("*") if path.is_file()]
     assert not any("very-secret" in text for text in (*stored, *model.prompts))
+    with pytest.raises(InputError, match="A setting holds the value of JUDGE_KEY"):
+        climb("", **settings, repo__command="python evaluate.py sk-very-secret")
     write({"notes.md": "sk-very-secret"})
     with pytest.raises(InputError, match=r"notes\.md holds the value of JUDGE_KEY"):
         climb("", **settings)

@@ -44,6 +44,8 @@ class Checkout:
         }
         self.snapshot = workspace.resolve() / "snapshot"
         self.linked: list[Path] = []  # What the snapshot leads to, outside itself.
+        self.withheld: list[Path] = []
+        self.caches: set[str] = set()
         self.digests: dict[str, str] = {}
         self._entered = _with_folders([*self.files, *self._ours])
         self._take("")
@@ -101,6 +103,7 @@ class Checkout:
         for path in (self.root / folder).iterdir():
             name = f"{folder}{path.name}"
             if self._is_private(name):
+                self.withheld += [path] * (path.name != "__pycache__")
                 continue
             status, target = path.lstat(), self.snapshot / name
             if stat.S_ISLNK(status.st_mode):
@@ -120,12 +123,16 @@ class Checkout:
                 self.digests[name] = f"{status.st_size} {status.st_mtime_ns}"
             elif stat.S_ISREG(status.st_mode):
                 shutil.copy2(path, target)
-                if name in self._tracked or name in self.files or not _UNSTEADY.search(name):
+                known = name in self._tracked or name in self.files
+                if not known and "cache" in name.lower():
+                    self.caches.add(name)
+                elif known or not _UNSTEADY.search(name):
                     self.digests[name] = hashlib.sha256(target.read_bytes()).hexdigest()[:16]
 
     def _link(self, real: Path, target: Path) -> None:
         target.symlink_to(real)
         self.linked.append(real)
+        self.withheld += [path for path in real.glob(".*") if _LEFT_OUT.fullmatch(path.name)]
 
 
 def _is_bulk(folder: Path) -> bool:

@@ -12,6 +12,7 @@ from pathlib import Path
 from aide_tree.config import Config
 from aide_tree.errors import InputError, did_you_mean, some
 from aide_tree.interpreter import Job, Runner
+from aide_tree.llm.providers import read_variables
 from aide_tree.render import clip
 from aide_tree.tasks.repo import printed
 from aide_tree.tasks.repo.checkout import Checkout
@@ -43,11 +44,12 @@ def project_python(config: Config) -> str:
 
 class Evaluator:
     def __init__(self, config: Config, checkout: Checkout, runner: Runner, workspace: Path) -> None:
-        if unset := [name for name in config.repo.env if name not in os.environ]:
+        variables = {**read_variables(), **os.environ} if config.repo.env else {}
+        if unset := [name for name in config.repo.env if name not in variables]:
             names = some(name.partition("=")[0] for name in unset)
             raise InputError(f"repo.env: {names} is not set. Export it, and give only its name here.")
         self._config, self._checkout, self._runner = config, checkout, runner
-        self._passed = {name: os.environ[name] for name in config.repo.env}
+        self._passed = {name: variables[name] for name in config.repo.env}
         self._folder = workspace.resolve() / "copies"
         self._tools = self._folder / "tools"
         self._python = Path(shutil.which(Path(project_python(config)).expanduser()) or "").absolute()
@@ -57,11 +59,12 @@ class Evaluator:
         (self._tools / "python").chmod(0o755)
         self._path = os.pathsep.join(map(str, [self._tools, self._python.parent, *os.get_exec_path()]))
         # With the originals out of reach, a path that leads back to them fails and cannot score them instead.
-        self._hidden = list({checkout.root / up for name in checkout.files for up in Path(name).parents})
+        originals = {checkout.root / up for name in checkout.files for up in Path(name).parents}
+        self._hidden = list(originals.union(checkout.withheld))
         self._turns = asyncio.Semaphore(config.exec.workers or 1)
         self._free: list[Scratch] = []
         self._numbers = itertools.count()
-        self.outputs: set[str] = set()  # The files that the baseline itself rewrites.
+        self.outputs: set[str] = set(checkout.caches)  # And the files that the baseline itself rewrites.
         self._protected = False
 
     def protect(self) -> None:

@@ -34,9 +34,9 @@ class Scratch:
                     stamps[name] = self._seal(folder + name)
 
     def write(self, contents: Mapping[str, bytes]) -> None:
+        """Unchanged ones too, so that `make` rebuilds for the baseline what it will for a candidate."""
         for name, content in contents.items():
-            if (path := self.folder / name).read_bytes() == content:
-                continue
+            path = self.folder / name
             path.chmod(path.stat().st_mode | stat.S_IWUSR)
             path.write_bytes(content)
             stamps = self._stamps

@@ -62,12 +62,13 @@ class RepoTask:
         self._description = config.desc_file and decode(Path(config.desc_file).read_bytes())
         self._screened: dict[str, Score | None] = {}  # The quick command's scores, by node.
         self._where = ""
-        for name, text in checkout.files.items():
+        settings = {
+            "A setting": f"{config.goal} {config.eval} {config.repo.command} {config.repo.quick_command}"
+        }
+        for name, text in {**checkout.files, **settings}.items():
             for secret in filter(re.compile("KEY|TOKEN|SECRET|PASS", re.I).search, config.repo.env):
                 if evaluator.mask(text).count(f"<{secret}>") > text.count(f"<{secret}>"):
-                    raise InputError(
-                        f"{name} holds the value of {secret}, which the model would see. Remove it."
-                    )
+                    raise InputError(f"{name} holds the value of {secret}, which would be stored. Remove it.")
 
     async def measure(self, stored: dict[str, Any]) -> None:
         """`stored` is what an earlier start of this run found."""
@@ -117,7 +118,7 @@ class RepoTask:
         repo, mask, notes = self._config.repo, self.evaluator.mask, []
         if samples := self._base.samples:
             notes.append(f"The score is noisy: the baseline gave {min(samples):.6g} to {max(samples):.6g}.")
-        if outputs := sorted(self.evaluator.outputs):
+        if outputs := sorted(self.evaluator.outputs - self.checkout.caches):
             notes.append(f"The command rewrites {some(outputs)}, which is therefore not read-only.")
         facts = [repo.command, repo.metric, repo.maximize, sorted(self.checkout.files.items())]
         return TaskInfo(
