@@ -49,6 +49,10 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
             early = await stack.enter_async_context(head_start(config, policy, model_operators(code, brief)))
         task = await parts.task(config, feedback, journal, workspace, runner, machine)
         info = _continuing(journal, task.info) if journal.folder else task.info
+        if not (config.exec.sandbox or info.unverified):
+            info = dataclasses.replace(
+                info, unverified="the sandbox is off, so scripts could reach the scoring"
+            )
 
         name = config.exp_name or Path(config.data_dir or config.problem or config.repo.path or "run").stem
         folder = journal.folder or folders.new_run_folder(Path(config.log_dir), name)

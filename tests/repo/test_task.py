@@ -201,7 +201,8 @@ def test_a_gain_within_the_noise_is_kept_only_if_repeats_confirm_it(monkeypatch,
     commit({"evaluate.py": script})
     before = state()
     edits = "VALUE = 1.0", "VALUE = 1 * 1", "VALUE = 3", "VALUE = 30"
-    found = nodes(climb(*edits, repo__repeats=3, exec__sandbox=False))
+    found = nodes(journal := climb(*edits, repo__repeats=3, exec__sandbox=False))
+    assert "sandbox is off" in journal.task.unverified
     assert (found[0].value, len(found[0].score.samples)) == (1, 5)
     assert (found[1].status, "did not confirm" in found[1].error) == ("pruned", True)
     assert [node.value for node in found[2:]] == [0, pytest.approx(3), 30]
@@ -212,6 +213,16 @@ def test_the_noise_margin_is_students():
     baseline = rules.average([Evaluation("ok", Score(value)) for value in (1, 2, 3, 4, 5)]).score
     assert rules.noise(baseline, baseline, Score(9)) == pytest.approx(2.776 * (2.5 * 1.2) ** 0.5, rel=0.03)
     assert rules.average([Evaluation("ok", Score(0.1))] * 3).score == Score(0.1)
+
+
+def test_noise_follows_a_time_that_has_shrunk_and_a_rate_that_has_grown():
+    def measured(*values):
+        return rules.average([Evaluation("ok", Score(value)) for value in values]).score
+
+    baseline = measured(328, 343, 335, 331, 340)
+    assert rules.noise(baseline, Score(11), Score(2.3)) > 11 - 2.3  # In doubt, so it is repeated,
+    assert 0.5 < rules.noise(baseline, Score(11), measured(2.2, 2.3, 2.4)) < 11 - 2.3  # and then kept.
+    assert rules.noise(baseline, Score(33_500), Score(34_000)) > 500
 
 
 def test_kill_and_resume(tmp_path):

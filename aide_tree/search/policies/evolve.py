@@ -28,7 +28,8 @@ class Evolve:
         members = population(tree, self._search.population)
         if tree.begun["draft"] < self._search.num_drafts or not (members or turn.in_flight):
             return Move("draft", hint=DIRECTIONS[tree.begun["draft"] % len(DIRECTIONS)])
-        if not members:
+        drafting = any(move.operator == "draft" for move in tree.pending.values())
+        if not members or (drafting and len(members) < 2):  # The template alone is poor stock.
             return None
         # The least used goes next, so that a short run has them all.
         possible = [name for name, count in PARENTS.items() if count <= len(members)]

@@ -52,6 +52,11 @@ def noise(baseline: Score, old: Score, new: Score) -> float:
     if not baseline.samples:
         return 0
     groups = {tuple(score.samples) for score in (baseline, old, new) if score.samples}
+    # A time or a rate is noisy in proportion to its size, so a distant baseline says little.
+    is_size = baseline.value > 3 * statistics.stdev(baseline.samples) and min(old.value, new.value) > 0
+    if is_size and not 0.5 <= old.value / baseline.value <= 2:
+        near = [score for score in (old, new) if score.samples] or [baseline]
+        groups = {tuple(one * max(1, old.value / score.value) for one in score.samples) for score in near}
     freedom = sum(len(group) - 1 for group in groups)
     variance = sum(statistics.variance(group) * (len(group) - 1) for group in groups) / freedom
     t = 1.96 + 2.4 / freedom + 4.3 / freedom**2  # Student's, as in Score.margin.

@@ -249,7 +249,7 @@ class RepoTask:
             log.warning(self._where)
             return
         write_whole(self._bench.folder / "best.patch", patch)
-        self._where = f"{where} To take them: git apply {self._bench.folder / 'best.patch'}"
+        self._where = where
 
     def seconds_to_finish(self) -> float:
         return 0
