@@ -5,7 +5,7 @@ import re
 
 from aide_tree.render import clip, render
 from aide_tree.tree import Journal
-from aide_tree.views import facts
+from aide_tree.views import facts, panel
 from aide_tree.views.data import result_of
 from aide_tree.views.text import line, plain
 
@@ -31,6 +31,7 @@ def markdown_report(journal: Journal) -> str:
         helped=[node for gain, node in changes if gain.amount > 0][:10],
         set_back=[node for gain, node in changes if gain.amount < 0 and gain.beyond_noise][:5],
         facts=facts,
+        panel=panel,
         cell=lambda text: _escape(line(text, 600)),
         prose=_prose,
     )

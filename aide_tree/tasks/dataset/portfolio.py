@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from aide_tree.errors import InputError
 from aide_tree.interpreter.runner import Machine
 from aide_tree.render import render
 from aide_tree.tasks.dataset import media
@@ -59,6 +60,7 @@ _IMPORTS = (
         "import numpy as": "np",
         "import pandas as": "pd",
         "import": "torch",
+        "from autogluon.tabular import": "TabularPredictor",
         "from catboost import": "CatBoostClassifier CatBoostRegressor",
         "from PIL import": "Image",
         "from scipy import": "sparse",
@@ -124,6 +126,17 @@ def portfolio(
         else:
             spare[recipe.name] = proposal
     return planned | spare
+
+
+def autogluon_seed(train: pd.DataFrame, question: Question, rows: Array) -> Proposal:
+    """The control of the generator panel. No feature is engineered, as that is what the panel measures."""
+    data, plan = _Data(train, rows, question), "AutoGluon's LightGBM, with no feature generator added."
+    if data.width == len(data.drifting):
+        raise InputError("agent.mode=ag_generator needs a table with columns to learn from.")
+    body = render(
+        "portfolio/autogluon.py.jinja", **data.values | {"sample": 0, "encoded": [], "words": False}
+    )
+    return Proposal(plan, {"solution.py": _script(plan, body)})
 
 
 class _Data:
