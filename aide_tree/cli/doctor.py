@@ -1,9 +1,11 @@
 """What this machine has for a run, and what to do about each gap. Nothing is sent anywhere."""
 
 import asyncio
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
+from importlib import metadata
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -93,8 +95,17 @@ async def _machine(config: Config) -> dict[str, list[Finding]]:
             *_isolation(runner.isolation),
             trial if outcome.error else Finding("a script", "ok", "ran"),
         ],
-        f"For scripts (Python {machine.python})": list(_packages(machine)),
+        f"For scripts (Python {machine.python})": [*_packages(machine), _ray()],
     }
+
+
+def _ray() -> Finding:
+    try:
+        version = metadata.version("ray")
+    except metadata.PackageNotFoundError:
+        return Finding("Ray", "absent", 'pip install "aide-tree[ray]", for more machines.')
+    cluster = "RAY_ADDRESS set, not tried" if os.environ.get("RAY_ADDRESS") else "RAY_ADDRESS is not set"
+    return Finding("Ray", "ok", f"{version}; {cluster}")
 
 
 def _isolation(found: Isolation) -> Iterator[Finding]:

@@ -115,9 +115,20 @@ class Parts:
             # One at a time, with the whole machine, as the command may be timing something.
             settings = replace(settings, workers=settings.workers or 1, python=project_python(config))
         built_in: dict[str, Callable[[Config], Runner]] = {
-            "local": lambda _: LocalRunner(settings, workspace / "jobs", hidden, preload=not is_repo)
+            "local": lambda _: LocalRunner(settings, workspace / "jobs", hidden, preload=not is_repo),
+            "ray": lambda _: _ray_runner(config, hidden),
         }
         return self.own_runner or _build("exec.runner", config.exec.runner, config, built_in)
+
+
+def _ray_runner(config: Config, hidden: Sequence[Path]) -> Runner:
+    if config.kind == "repo":
+        raise InputError("A repository is evaluated in place, on this machine. Leave out exec.runner=ray.")
+    if not importlib.util.find_spec("ray"):
+        raise InputError('exec.runner=ray needs the ray extra: pip install "aide-tree[ray]"')
+    from aide_tree.interpreter.cluster.runner import RayRunner
+
+    return RayRunner(config.exec, hidden)
 
 
 def _build(key: str, name: str, config: Config, built_in: Mapping[str, Callable[[Config], Part]]) -> Part:

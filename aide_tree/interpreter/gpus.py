@@ -60,6 +60,7 @@ class Devices:
         self._room = {
             gpu: min(max(1, gpu.memory // _LEAST_MEMORY), math.ceil(workers / len(gpus))) for gpu in gpus
         }
+        self.room = sum(self._room.values())  # Jobs that want a device and can have one at once.
         self._jobs: Counter[tuple[Gpu | None, bool]] = Counter()
 
     def describe(self) -> tuple[str, ...]:

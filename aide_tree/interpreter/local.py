@@ -1,24 +1,22 @@
 """The runner for this machine: a queue in front of the warm parent."""
 
 import asyncio
-import heapq
-import itertools
 import os
 import random
 import secrets
 import shutil
 import sys
 import time
-from collections import Counter, deque
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from aide_tree.config import ExecConfig
 from aide_tree.errors import InputError
 from aide_tree.interpreter import gpus, resources
 from aide_tree.interpreter.parent import Line, Parent, environment
+from aide_tree.interpreter.queue import Queue
 from aide_tree.interpreter.runner import Job, Machine, Outcome
 from aide_tree.interpreter.warm import Isolation, Order, packages, workspace
 from aide_tree.interpreter.weights import Weights
@@ -40,7 +38,7 @@ class _Worker:
             await keeper.hang_up()
 
 
-class LocalRunner:
+class LocalRunner(Queue[_Worker]):
     def __init__(
         self,
         config: ExecConfig,
@@ -49,8 +47,13 @@ class LocalRunner:
         *,
         at_most: Isolation = _STRONGEST,
         preload: bool = True,
+        host: resources.Resources | None = None,
     ) -> None:
-        """`at_most` leaves out means of isolation that the host has, to see how a lesser host behaves."""
+        """`at_most` leaves out means of isolation that the host has, to see how a lesser host behaves.
+
+        `host` is the part of this machine to use, if not all of it.
+        """
+        super().__init__()
         self._config = config
         self._workspace = workspace.resolve()
         self._network = config.network or not config.sandbox
@@ -58,17 +61,15 @@ class LocalRunner:
         self._hidden = [os.path.realpath(path) for path in (workspace, *hidden, *self._weights.hidden)]
         self._python = _find_python(config.python)
         self._read = [_find_readable(path) for path in config.read]
-        self._shares = resources.share(config, resources.measure())
+        self._shares = resources.share(config, host or resources.measure())
         self._allowed = at_most if config.sandbox else Isolation()
         self.isolation = Isolation()  # What is in force, once started.
 
         self._workers = [_Worker(cpus) for cpus in self._shares.cpus]
         self._devices = gpus.Devices(gpus.find(), len(self._workers))
+        self.gpu_room = self._devices.room
         # Shuffled, so that two half-idle runs do not both crowd the first cores.
         self._free = deque(random.Random().sample(self._workers, len(self._workers)))
-        self._waiting: list[tuple[float, int, bool, asyncio.Future[_Worker]]] = []
-        self._arrivals = itertools.count()
-        self._jobs: set[asyncio.Task[Outcome]] = set()
         self._parent: Parent | None = None
         self._machine: Machine | None = None
         self._starting = asyncio.Lock()
@@ -77,13 +78,6 @@ class LocalRunner:
 
     async def start(self) -> Machine:
         return (await self._started())[1]
-
-    async def run(self, job: Job) -> Outcome:
-        _check_paths(job)
-        task = asyncio.create_task(self._run(job))
-        self._jobs.add(task)
-        task.add_done_callback(self._jobs.discard)
-        return await task
 
     @property
     def idle(self) -> int:
@@ -96,11 +90,7 @@ class LocalRunner:
     async def close(self) -> None:
         self._closed = True
         self._stop_parent()
-        for task in self._jobs:
-            if not task.cancelling():
-                task.cancel()
-        if self._jobs:
-            await asyncio.wait(self._jobs)
+        await self._end_jobs()
         await asyncio.gather(*(worker.dismiss_keeper() for worker in self._workers))
 
     async def _started(self) -> tuple[Parent, Machine]:
@@ -148,7 +138,7 @@ class LocalRunner:
             self._parent = None
 
     async def _run(self, job: Job) -> Outcome:
-        async with self._worker(job.priority, gpus.wanted_by(job.files)) as worker:
+        async with self._worker(job) as worker:
             worker.doing = job.label, time.monotonic()
             device = {"CUDA_VISIBLE_DEVICES": worker.gpu.id} if worker.gpu else {}
             order = Order(
@@ -204,47 +194,17 @@ class LocalRunner:
                 await worker.dismiss_keeper()
         raise OSError(f"{self._python} keeps dying before it can run a job.")
 
-    @asynccontextmanager
-    async def _worker(self, priority: float, wants_gpu: bool) -> AsyncIterator[_Worker]:
-        turn: asyncio.Future[_Worker] = asyncio.get_running_loop().create_future()
-        heapq.heappush(self._waiting, (priority, next(self._arrivals), wants_gpu, turn))
-        try:
-            self._hand_out()
-            yield await turn
-        finally:
-            if not turn.cancelled():
-                turn.result().doing = None
-                self._devices.give_back(turn.result().gpu, wants_gpu)
-                self._free.append(turn.result())
-                self._hand_out()
+    def _take(self, wants_gpu: bool) -> _Worker | None:
+        if not self._free or (wants_gpu and self._devices.full):
+            return None
+        worker = self._free.popleft()
+        worker.gpu = self._devices.take(wants_gpu)
+        return worker
 
-    def _hand_out(self) -> None:
-        passed_over = []
-        while self._free and self._waiting:
-            *_, wants_gpu, turn = entry = heapq.heappop(self._waiting)
-            if turn.cancelled():
-                continue
-            if wants_gpu and self._devices.full:
-                passed_over.append(entry)
-                continue
-            worker = self._free.popleft()
-            worker.gpu = self._devices.take(wants_gpu)
-            turn.set_result(worker)
-        for entry in passed_over:
-            heapq.heappush(self._waiting, entry)
-
-
-def _check_paths(job: Job) -> None:
-    """A file written beneath an input would land in the user's data."""
-    if not job.files:
-        raise ValueError("A job needs a file to run.")
-    paths = [PurePosixPath(name) for name in (*job.files, *job.inputs)]
-    counts = Counter(paths)
-    for path in paths:
-        if path.is_absolute() or ".." in path.parts or path.parts in ((), ("working",)):
-            raise ValueError(f"A job cannot have a file at {str(path)!r}.")
-        if counts[path] > 1 or any(parent in counts for parent in path.parents):
-            raise ValueError(f"{str(path)!r} overlaps another of the job's files or inputs.")
+    def _give_back(self, worker: _Worker, wants_gpu: bool) -> None:
+        worker.doing = None
+        self._devices.give_back(worker.gpu, wants_gpu)
+        self._free.append(worker)
 
 
 def _find_python(name: str | None) -> str:

@@ -30,18 +30,22 @@ _CORE_COUNTS = """
 """
 
 
+def _matches(name: str, patterns: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns.split())
+
+
+def is_secret(name: str) -> bool:
+    return _matches(name, _SECRET)
+
+
 def environment(cores: int, network: bool) -> dict[str, str]:
     """All that a script finds in its environment, but for its own paths, device and caches."""
-
-    def matches(name: str, patterns: str) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in patterns.split())
-
     kept = {
         name: value
         for name, value in os.environ.items()
         # An @ in an address follows a password.
-        if matches(name, _KEPT) or (network and matches(name, _KEPT_FOR_NETWORK) and "@" not in value)
-        if not matches(name, _SECRET)
+        if _matches(name, _KEPT) or (network and _matches(name, _KEPT_FOR_NETWORK) and "@" not in value)
+        if not is_secret(name)
     }
     for name in {"PYTHONPATH", "LD_LIBRARY_PATH"} & os.environ.keys():
         kept[name] = os.pathsep.join(p for p in os.environ[name].split(os.pathsep) if p.startswith("/"))
