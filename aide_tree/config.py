@@ -122,6 +122,13 @@ class ExecConfig:
 
 
 @dataclass
+class SeedConfig:
+    sha: str | None = None
+    run: str | None = None
+    file: str | None = None
+
+
+@dataclass
 class Config:
     data_dir: str | None = None
     problem: str | None = None
@@ -135,6 +142,7 @@ class Config:
     preprocess_data: bool = True
     generate_report: bool = True
     seed: int = 0
+    seed_from: SeedConfig = field(default_factory=SeedConfig)
     agent: AgentConfig = field(default_factory=AgentConfig)
     task: TaskConfig = field(default_factory=TaskConfig)
     repo: RepoConfig = field(default_factory=RepoConfig)

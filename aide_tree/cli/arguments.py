@@ -7,6 +7,11 @@ from aide_tree.errors import InputError, did_you_mean
 COMMANDS = ("resume", "show", "predict", "doctor", "ui", "check", "new")
 OWN_WORDS = ("compare",)  # Each has a module here, which reads the rest of the line.
 _ON_A_RUN = COMMANDS[:3]
+_SEED_KEYS = {
+    "--seed-from-sha": "seed_from.sha",
+    "--seed-source-run": "seed_from.run",
+    "--seed-from-file": "seed_from.file",
+}
 _NAME_NEW = "Say what to make and where, as in: aide new problem my_problem"
 
 
@@ -37,6 +42,8 @@ def parse(words: list[str]) -> Arguments:
             arguments.config = value or next(rest, "")
             if not arguments.config:
                 raise InputError("--config needs the name of a YAML file.")
+        elif key in _SEED_KEYS and arguments.command in ("run", "resume"):
+            arguments.settings[_SEED_KEYS[key]] = _text(value or next(rest, ""), f"{key} needs a value.")
         elif word == "--json" and arguments.command == "show":
             arguments.json = True
         elif key in ("-o", "--output") and arguments.command == "predict":

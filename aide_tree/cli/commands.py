@@ -20,6 +20,8 @@ Search for the script that scores best on your data.
 
   aide data_dir=DIR goal="..." eval="..." [key=value ...] [--config FILE]
   aide resume RUN [key=value ...]     go on with a stopped run
+  aide --seed-from-sha HASH [--seed-source-run RUN]    start from an earlier script or submission
+  aide --seed-from-file SCRIPT data_dir=...            or from your own script
   aide show RUN [--json]              print a run's tree and result
   aide predict RUN FILE -o OUT        apply a run's result to new rows
   aide compare RUN... | GRID.yaml     compare runs, or run a grid of them

@@ -12,7 +12,7 @@ from typing import Any, Self
 from aide_tree import config as configuration
 from aide_tree import views
 from aide_tree.errors import InputError
-from aide_tree.experiment import folders, replay
+from aide_tree.experiment import folders, replay, seeding
 from aide_tree.experiment.blocking import block_on
 from aide_tree.experiment.conduct import conduct
 from aide_tree.experiment.parts import Parts
@@ -23,11 +23,11 @@ from aide_tree.llm import Backend
 from aide_tree.operators import Operator
 from aide_tree.search import Policy
 from aide_tree.tasks import Task
-from aide_tree.tree import Journal
+from aide_tree.tree import SEED, Journal, is_step
 from aide_tree.views import facts
 
 StrPath = str | os.PathLike[str]
-_FIXED_AT_START = ("eval", "exp_name", "log_dir")
+_FIXED_AT_START = ("eval", "exp_name", "log_dir", "seed_from.sha", "seed_from.run", "seed_from.file")
 
 
 class Experiment(Shown):
@@ -66,6 +66,7 @@ class Experiment(Shown):
         self._parts, self._quiet = Parts(task, policy, operators, backend, runner, metric), quiet
         self.folder: Path | None = None
         self.journal: Journal | None = None
+        self.attempted: Journal | None = None  # Also of a refused start, which may have paid for calls.
 
     @classmethod
     def from_arrays(
@@ -106,9 +107,10 @@ class Experiment(Shown):
             if self.folder:
                 stack.enter_context(folders.claimed(self.folder))
             journal = Journal.read(self.folder, started) if self.folder else Journal(started)
-            config = self._config(journal, steps)
+            self.attempted, seeds = journal, self._seeds(journal)
+            config = self._config(journal, seeds, steps)
             try:
-                block_on(conduct(config, self._parts, journal, self._quiet))
+                block_on(conduct(config, self._parts, seeds, journal, self._quiet))
             except InputError as problem:
                 if journal.folder or not journal.usage.calls:
                     raise
@@ -131,14 +133,22 @@ class Experiment(Shown):
     def _shown(self) -> Journal | None:
         return self.journal
 
-    def _config(self, journal: Journal, steps: int | None) -> configuration.Config:
+    def _seeds(self, journal: Journal) -> seeding.Seeds:
+        if journal.folder and not any(move.operator == SEED for move in journal.tree.pending.values()):
+            return seeding.Seeds()
+        return seeding.find(configuration.load(journal.config, self._settings))
+
+    def _config(self, journal: Journal, seeds: seeding.Seeds, steps: int | None) -> configuration.Config:
         source = replay.source_of(self._settings.get("agent.code.model"))
         stored = replay.settings_for(source) if source and not journal.folder else [journal.config]
-        config = configuration.load(*stored, self._settings, {} if steps is None else {"agent.steps": steps})
+        more = {} if steps is None else {"agent.steps": steps}
+        config = configuration.load(seeds.settings(self._settings), *stored, self._settings, more)
+        if not journal.folder:
+            config.seed_from = seeds.pinned(config.seed_from)
         if steps and journal.folder:
             nodes = journal.tree.nodes.values()
             has_model = self._parts.backends(config) is not None
-            config.agent.steps = steps + sum(node.by_model or not has_model for node in nodes)
+            config.agent.steps = steps + sum(is_step(node, has_model) for node in nodes)
         spent = journal.ending and journal.ending.stop.reason == "time_limit"
         if spent and config.agent.time_limit == journal.config["agent"]["time_limit"]:
             raise InputError(

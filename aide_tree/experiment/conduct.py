@@ -13,22 +13,24 @@ from aide_tree.config import Config, to_yaml
 from aide_tree.errors import InputError
 from aide_tree.experiment import folders, replay
 from aide_tree.experiment.parts import Parts
+from aide_tree.experiment.seeding import Seeds
+from aide_tree.experiment.submissions import Submissions
 from aide_tree.files import write_whole
 from aide_tree.llm import Model, Request, open_models
 from aide_tree.llm.replay import Replay
 from aide_tree.operators import Attempt, Operator, Portfolio, Review, Tune, memory, model_operators
 from aide_tree.render import render
 from aide_tree.search import Plan, Search, head_start
-from aide_tree.search.policies import InOrder
+from aide_tree.search.policies import AfterSeeds, InOrder
 from aide_tree.tasks import Bench, Task
-from aide_tree.tree import Ending, Journal, Move, Result, Stop, TaskInfo
+from aide_tree.tree import SEED, Ending, Journal, Move, Result, Stop, TaskInfo
 
 log = logging.getLogger("aide")
 
 NO_KEY = "No API key is in use and no model is named, so only built-in scripts and tuning run."
 
 
-async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -> None:
+async def conduct(config: Config, parts: Parts, seeds: Seeds, journal: Journal, quiet: bool) -> None:
     """All that can be refused is refused before the run folder is made."""
     policy, own_operators, backends = parts.policy(config), parts.operators(config), parts.backends(config)
     async with AsyncExitStack() as stack:
@@ -43,12 +45,14 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
         early: list[Move] = []
         if (
             code
-            and not (journal.folder or source)
+            and not (journal.folder or source or seeds.scripts)
             and (brief := await parts.early_brief(config, feedback, workspace, machine))
         ):
             early = await stack.enter_async_context(head_start(config, policy, model_operators(code, brief)))
+        if not journal.folder:
+            seeds.lend_scorer(config, journal)
         task = await parts.task(config, feedback, journal, workspace, runner, machine)
-        info = _continuing(journal, task.info) if journal.folder else task.info
+        info = _continuing(journal, task.info) if journal.folder else seeds.noted_in(task.info)
         if not (config.exec.sandbox or info.unverified):
             info = dataclasses.replace(
                 info, unverified="the sandbox is off, so scripts could reach the scoring"
@@ -61,6 +65,8 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
         else:
             journal.keep_in(folder)
         journal.start(info, dataclasses.asdict(config))
+        if not journal.folder:
+            seeds.begin(journal)
         for move in early:
             journal.begin(move)
         journal.keep_in(folder)
@@ -73,7 +79,10 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
         outputs.write()
         stack.callback(outputs.write)
 
+        submissions = Submissions(journal)
+
         def refresh() -> None:
+            submissions.note_best()
             outputs.refresh()
             if not quiet:
                 progress.update()
@@ -84,18 +93,24 @@ async def conduct(config: Config, parts: Parts, journal: Journal, quiet: bool) -
             log.warning(NO_KEY)
         try:
             scripts = task.open(Bench(runner, machine, journal.tree, folder, workspace))
+            scripts = seeds.untried(scripts, journal)
+            seeds.adopt(task, journal)
+            refresh()
             brief = cache(task.brief)
             operators: list[Operator] = [
                 *(model_operators(code, brief) if code else ()),
                 *([Attempt(code, brief), Review(feedback, brief)] if code and feedback else ()),
                 Portfolio(scripts),
+                Portfolio(seeds.scripts, SEED),
                 *([Tune(config.seed)] if config.agent.portfolio and config.agent.search.tune else ()),
                 *own_operators,
             ]
-            plan = Plan(config, task, [InOrder(scripts), policy], operators)
+            plan = Plan(config, task, [InOrder(scripts), AfterSeeds(policy)], operators)
             plan = replay.repeating(plan, source) if source else plan
             stop = await Search(plan, journal, runner, refresh).run()
-            journal.end(await _ending(stop, config, journal, task, reporter))
+            ending = await _ending(stop, config, journal, task, reporter)
+            submissions.note_final(ending.result)
+            journal.end(ending)
         except asyncio.CancelledError:
             journal.end(Ending(Stop("interrupted", "The run was interrupted."), Result()))
             raise
@@ -107,7 +122,8 @@ def _continuing(journal: Journal, info: TaskInfo) -> TaskInfo:
             "The data has changed since this run began, or the settings that split and score it have, "
             "so new scores could not be compared with the old. Restore it, or start a new run."
         )
-    return dataclasses.replace(info, unverified=info.unverified or journal.task.unverified)
+    before = journal.task
+    return dataclasses.replace(info, unverified=info.unverified or before.unverified, notes=before.notes)
 
 
 async def _ending(stop: Stop, config: Config, journal: Journal, task: Task, reporter: Model | None) -> Ending:
@@ -118,7 +134,9 @@ async def _ending(stop: Stop, config: Config, journal: Journal, task: Task, repo
     result, narrative = await asyncio.gather(
         task.finish(seconds), _narrative(journal, reporter if wanted else None, seconds)
     )
-    return Ending(stop, result, narrative)
+    failed = [node for node in journal.tree.nodes.values() if node.operator == SEED and node.error]
+    notes = [f"The seed, {node.hint}, failed: {node.error}" for node in failed]
+    return Ending(stop, dataclasses.replace(result, notes=[*notes, *result.notes]), narrative)
 
 
 async def _narrative(journal: Journal, reporter: Model | None, seconds: float) -> str:

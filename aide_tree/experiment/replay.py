@@ -25,6 +25,9 @@ def settings_for(source: Journal) -> list[dict[str, Any]]:
         "agent.code.price",
         "agent.feedback.price",
         "report.price",
+        "seed_from.sha",
+        "seed_from.run",
+        "seed_from.file",
     )
     steps = sum(node.by_model for node in source.tree.nodes.values())
     own = {key: value for key, value in source.config.items() if key not in ("log_dir", "workspace_dir")}

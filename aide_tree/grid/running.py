@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from aide_tree import config as configuration
 from aide_tree.errors import InputError
 from aide_tree.experiment import Experiment, NoSolution
 from aide_tree.files import write_whole
@@ -31,16 +30,6 @@ def runs_in(folder: Path) -> list[Path]:
     """Oldest first."""
     runs = [path.parent for path in folder.glob(f"*/{FILE_NAME}") if not (folder / FILE_NAME).exists()]
     return sorted(runs, key=lambda run: (len(run.name.partition("-")[0]), run.name))
-
-
-class _Watched(Experiment):
-    """Shows the journal of a start that fails before it has a folder, as it may have paid for calls."""
-
-    live: Journal | None = None
-
-    def _config(self, journal: Journal, steps: int | None) -> configuration.Config:
-        self.live = journal
-        return super()._config(journal, steps)
 
 
 class Grid:
@@ -127,16 +116,16 @@ class Grid:
         try:
             if old and old.folder:
                 settings.pop("eval", None)
-                experiment = _Watched.resume(old.folder, quiet=True, **settings)
+                experiment = Experiment.resume(old.folder, quiet=True, **settings)
             else:
-                experiment = _Watched(exp_name=cell.name, log_dir=self._out, quiet=True, **settings)
+                experiment = Experiment(exp_name=cell.name, log_dir=self._out, quiet=True, **settings)
             with suppress(NoSolution):
                 experiment.run()
         except Exception as problem:  # One cell's fault, even in a user's own class, must not end the grid.
             kind = "" if isinstance(problem, InputError) else f"{type(problem).__name__}: "
             self._problems[cell.name] = f"{kind}{problem}"
         finally:
-            live, new = experiment and experiment.live, old
+            live, new = experiment and experiment.attempted, old
             if live and live.folder:
                 new = self._runs[cell.name] = self._all[live.folder] = Journal.read(live.folder)
             elif live:

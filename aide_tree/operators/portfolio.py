@@ -1,4 +1,4 @@
-"""Hands over the candidates that a task brings with it."""
+"""Hands over the candidates that a task brings with it, or that a run starts from."""
 
 from collections.abc import Mapping
 
@@ -6,11 +6,10 @@ from aide_tree.tree import Move, Proposal, Tree
 
 
 class Portfolio:
-    name = "portfolio"
     by_model = False
 
-    def __init__(self, scripts: Mapping[str, Proposal]) -> None:
-        self._scripts = scripts
+    def __init__(self, scripts: Mapping[str, Proposal], name: str = "portfolio") -> None:
+        self._scripts, self.name = scripts, name
 
     async def propose(self, move: Move, tree: Tree) -> Proposal:
         # A run may be resumed on a machine with other packages.

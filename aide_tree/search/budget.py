@@ -5,7 +5,7 @@ import re
 from itertools import islice
 
 from aide_tree.config import AgentConfig
-from aide_tree.tree import Journal, Move, Stop, Tree
+from aide_tree.tree import Journal, Move, Stop, Tree, is_step
 
 SAME_FAILURES = 5
 # What no change to a script is likely to mend. A wrong path or a bad argument is not among them.
@@ -23,8 +23,7 @@ class Budget:
         self.begun = sum(self.counts(journal.tree.moves[key]) for key in journal.tree.nodes)
 
     def counts(self, move: Move) -> bool:
-        """With a model, a step is a node that it writes. With none, every node is a step."""
-        return move.by_model or not self.has_model
+        return is_step(move, self.has_model)
 
     @property
     def seconds_left(self) -> float:

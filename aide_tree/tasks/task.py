@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from aide_tree.interpreter import Machine, Runner
-from aide_tree.tree import Evaluation, Files, Move, Node, Proposal, Result, TaskInfo, Tree
+from aide_tree.tree import Evaluation, Files, Journal, Move, Node, Proposal, Result, TaskInfo, Tree
 
 SCRIPT = "solution.py"  # The main file of a candidate that starts from nothing.
 
@@ -41,3 +41,11 @@ class Task(Protocol):
 
     async def finish(self, seconds: float) -> Result:
         """Make the most of the tree within `seconds`, which may be infinite. There is a best node."""
+
+
+@runtime_checkable
+class Adopter(Protocol):
+    """A task that need not run a seed again."""
+
+    def adopt(self, source: Journal, node: Node, node_id: str) -> bool:
+        """Copy what `evaluate` would have left, from a run with the same fingerprint, if that can be done."""

@@ -30,6 +30,7 @@ class Journal:
     def __init__(self, started: float | None = None) -> None:
         self.config: Json = {}
         self.replies: defaultdict[str, list[Reply]] = defaultdict(list)  # By node id or purpose.
+        self.submissions: dict[str, list[str]] = {}  # The nodes behind each, by its hash; the latest last.
         self.usage = Usage()
         self.spent = 0.0  # Dollars, of the calls whose price is known.
         self.ending: Ending | None = None  # None while the run is live, and after it was killed.
@@ -95,6 +96,9 @@ class Journal:
     def add(self, node: Node) -> None:
         self._record("node", node=node)
 
+    def add_submission(self, sha: str, nodes: list[str]) -> None:
+        self._record("submission", sha=sha, nodes=nodes)
+
     def end(self, ending: Ending) -> None:
         self._record("end", ending=ending)
 
@@ -139,6 +143,9 @@ class Journal:
                 self.tree.add(
                     _build(Node, record["node"], parents=tuple, score=Score, gain=Gain, usage=Usage)
                 )
+            case "submission":
+                self.submissions.pop(record["sha"], None)
+                self.submissions[record["sha"]] = record["nodes"]
             case "end":
                 ending = record["ending"]
                 ensemble = ending["result"]["ensemble"]

@@ -1,12 +1,14 @@
 """One step of a search: a Move leads to a Proposal, whose Evaluation makes it a Node."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from typing import Literal
 
 from aide_tree.tree.score import Gain, Score
 
 Files = dict[str, str]  # Path to text. The first is the main file.
+SEED = "seed"  # The operator of the nodes that a run is given to start from.
 
 
 @dataclass(frozen=True)
@@ -90,8 +92,15 @@ class Node(Evaluation):
 
     @property
     def sha(self) -> str:
-        return hashlib.sha256(self.code.encode(errors="replace")).hexdigest()
+        """For one file, what `sha256sum` gives."""
+        text = json.dumps(self.files) if len(self.files) > 1 else self.code
+        return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
     @property
     def value(self) -> float | None:
         return self.score.value if self.score else None
+
+
+def is_step(made: Move | Node, has_model: bool) -> bool:
+    """With a model, a step is a node that it writes. With none, every node but a seed is."""
+    return made.by_model or not (has_model or made.operator == SEED)

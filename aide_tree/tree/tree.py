@@ -4,7 +4,7 @@ import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from aide_tree.tree.node import Move, Node
+from aide_tree.tree.node import SEED, Move, Node
 
 
 class Tree:
@@ -29,6 +29,11 @@ class Tree:
     def best(self) -> Node | None:
         return self.ranked[0] if self.ranked else None
 
+    @property
+    def drafts(self) -> int:
+        """Those begun. A seed stands for one."""
+        return self.begun["draft"] + self.begun[SEED]
+
     def children(self, node: Node) -> list[Move]:
         """The moves made from a node, those in flight included."""
         return [self.moves[child] for child in self._children.get(node.id, ())]
@@ -45,7 +50,7 @@ class Tree:
         return self.nodes[self._untuned[node.id]]
 
     def fixable(self, max_depth: int) -> list[Node]:
-        """Model-written failures that no move has taken up, after fewer than `max_depth` fixes in a row."""
+        """Failed seeds and steps that no move has taken up, after fewer than `max_depth` fixes in a row."""
         return [node for node, fixes in self._buggy_leaves.values() if fixes < max_depth]
 
     def begin(self, move: Move) -> None:
@@ -75,7 +80,7 @@ class Tree:
         if node.status == "ok" and not node.same_as:
             bisect.insort(self.ranked, node, key=self._loss)
             self._contend(node)
-        elif node.status == "buggy" and node.by_model and node.files:
+        elif node.status == "buggy" and (node.by_model or node.operator == SEED) and node.files:
             fixes = next(count for count, up in enumerate(self.lineage(node)) if up.operator != "debug")
             self._buggy_leaves[node.id] = node, fixes
         self.since_gain[node.by_model] += 1

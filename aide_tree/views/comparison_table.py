@@ -10,7 +10,7 @@ from typing import Any
 from rich.cells import cell_len
 from rich.text import Text
 
-from aide_tree.tree import Journal, Node
+from aide_tree.tree import Journal, Node, is_step
 from aide_tree.views import facts
 from aide_tree.views.comparison import Board, Contender, Entry
 from aide_tree.views.console import open_console, say
@@ -27,7 +27,7 @@ Row = dict[str, Any]
 
 def steps(journal: Journal) -> list[Node]:
     has_model = any(move.by_model for move in journal.tree.moves.values())
-    return [node for node in journal.tree.nodes.values() if node.by_model or not has_model]
+    return [node for node in journal.tree.nodes.values() if is_step(node, has_model)]
 
 
 def row(entry: Entry) -> Row:

@@ -27,6 +27,7 @@ def summary(journal: Journal) -> dict[str, Any]:
         "ensemble_weights": ensemble and dict(ensemble.weights),
         "sealed_metric": result.sealed and result.sealed.value,
         "sealed_interval": interval(result.sealed, task.perfect),
+        "submission_sha": next(reversed(journal.submissions), None),
         "stop_reason": stop and stop.reason,
         "stop_detail": stop and stop.detail,
         "notes": [*task.notes, *result.notes],

@@ -102,6 +102,14 @@ def about_effort(journal: Journal) -> list[Fact]:
     return [*facts, spent(journal.usage)] if journal.usage.calls else facts
 
 
+def about_hashes(journal: Journal) -> list[Fact]:
+    """For --seed-from-sha, which a repository does not take."""
+    if not journal.tree.best or repository(journal):
+        return []
+    latest = [f"submission {sha[:12]}" for sha in journal.submissions][-1:]
+    return [Fact("Hash", journal.tree.best.sha[:12], ", ".join(latest))]
+
+
 def about_last_gain(journal: Journal) -> list[Fact]:
     steps, seconds, cost = after_last_gain(journal)
     if not (journal.tree.last_gain and steps):

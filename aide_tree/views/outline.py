@@ -14,7 +14,7 @@ _MARKS = {"ok": ("●", "cyan"), "buggy": ("✗", "red"), "pruned": ("○", "yel
 _TOP = ""  # Stands for the parent of the roots.
 
 
-def outline(tree: Tree, limit: int) -> list[Text]:
+def outline(tree: Tree, limit: int, hashes: bool = False) -> list[Text]:
     """At most `limit` nodes, one a line, each drawn under its nearest ancestor that is shown."""
     rows = [(prefix, tree.nodes[id]) for prefix, id in _branches(tree, _worth_showing(tree, limit))]
     labels = [number(node.score.value) if node.score else node.status for _, node in rows]
@@ -29,6 +29,7 @@ def outline(tree: Tree, limit: int) -> list[Text]:
                 (prefix, "dim"),
                 (f"{mark} {node.id:<{tree_width - len(prefix)}}  {label:>{label_width}}", style),
                 f"  {made:<{origin_width}}  ",
+                (f"{node.sha[:8] if node.files else '':<10}" if hashes else "", "dim"),
                 (line(gist(node)), "dim"),
             )
         )

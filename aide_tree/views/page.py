@@ -14,7 +14,7 @@ from typing import Any
 from aide_tree.files import write_whole
 from aide_tree.render import clip, render
 from aide_tree.tree import Journal, Move, Node, TaskInfo
-from aide_tree.views import facts
+from aide_tree.views import facts, panel
 from aide_tree.views.data import interval, result_of
 from aide_tree.views.text import duration, line, number, plain
 
@@ -61,6 +61,8 @@ def _whole(journal: Journal, live: bool) -> str:
         goal=plain(clip(task.goal, 20_000)).strip(),
         task=task,
         about=[(fact.label, plain(fact.text)) for fact in facts.about_task(task)],
+        panel_titles=panel.titles(task),
+        panel_legend=panel.legend(task),
         unverified=plain(task.unverified),
         notes=[plain(note) for note in task.notes],
         settings={
@@ -87,10 +89,15 @@ def _update(journal: Journal, last_nodes: list[str]) -> str:
         "stopped": facts.why_stopped(journal),
         "best": tree.best and tree.best.id,
         "scores": facts.about_result(journal),
-        "effort": [facts.Fact("Time", duration(journal.seconds)), *spent],
+        "effort": [
+            facts.Fact("Time", duration(journal.seconds)),
+            *spent,
+            *(facts.about_hashes(journal) if ending else ()),
+        ],
         "trust": facts.trust(journal) if ending else "",
         "notes": result_of(journal).notes,
         "members": facts.members(journal),
+        "generators": panel.rows(journal),
         "moves": [] if ending else [_step(move) for move in tree.pending.values()],
     }
     return f'{{"state":{_json(state)},"nodes":[{",".join(last_nodes)}]}}'

@@ -1,4 +1,4 @@
-"""The result of `agent.mode=ag_generator`: each child's paired difference from the control, as rows of text."""
+"""The result of `agent.mode=ag_generator`: each child's paired difference from the control, as text."""
 
 import re
 

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from aide_tree.tree import Journal, Node
+from aide_tree.tree import Journal, Node, is_step
 from aide_tree.views import facts
 from aide_tree.views.console import open_console, say
 from aide_tree.views.outline import outline
@@ -89,7 +89,7 @@ class Progress:
 
     def _count(self, node: Node) -> None:
         self._statuses[node.status] += 1
-        self._taken += node.by_model or not self._by_model
+        self._taken += is_step(node, self._by_model)
 
     def _position(self, taken: int) -> str:
         return f"{taken}" if self._limits.steps is None else f"{taken}/{self._limits.steps}"

@@ -3,9 +3,11 @@
 import shlex
 
 from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 from aide_tree.tree import Journal, TaskInfo, Tree
-from aide_tree.views import facts
+from aide_tree.views import facts, panel
 from aide_tree.views.console import open_console, print_facts, say
 from aide_tree.views.data import result_of
 from aide_tree.views.facts import Fact
@@ -22,7 +24,7 @@ def show(journal: Journal) -> None:
 
 
 def print_tree(console: Console, tree: Tree, limit: int) -> None:
-    for row in outline(tree, limit):
+    for row in outline(tree, limit, hashes=True):
         if console.is_terminal:
             row.truncate(console.width, overflow="ellipsis")
         say(console, row)
@@ -44,6 +46,7 @@ def print_ending(journal: Journal) -> None:
     """Print why the run stopped, what won, how far to trust it and where the files are."""
     console, best = open_console(), journal.tree.best
     console.print()
+    _print_panel(console, journal)
     print_facts(console, [Fact("Stopped" if journal.ending else "State", facts.why_stopped(journal))])
     print_facts(console, facts.about_result(journal), "bold green" if best else "red")
     _print_doubt(console, journal.task)
@@ -55,6 +58,7 @@ def print_ending(journal: Journal) -> None:
     )
     if members := facts.members(journal):
         rest.append(Fact("Weights", ", ".join(f"node {id} {weight:.0%}" for id, weight in members)))
+    rest += facts.about_hashes(journal)
     notes = [Fact("Note", note) for note in result_of(journal).notes]
     print_facts(console, [*rest, *notes, *facts.about_effort(journal), *facts.about_last_gain(journal)])
     if journal.folder is None:
@@ -68,6 +72,23 @@ def print_ending(journal: Journal) -> None:
         command = plain(shlex.join(["aide", "resume", str(journal.folder)]))
         lead = "To go on" if journal.ending else "If it was killed"
         say(console, f"\n{lead}: ", (command, "bold"))
+
+
+def _print_panel(console: Console, journal: Journal) -> None:
+    if not (rows := panel.rows(journal)):
+        return
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for title in panel.titles(journal.task):
+        table.add_column(Text(title), overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    if not console.is_terminal:
+        console.width = 1000  # One line a row.
+    for segments in console.render_lines(table, pad=False):
+        text = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        text.rstrip()
+        say(console, text)
+    say(console, (panel.legend(journal.task) + "\n", "dim"))
 
 
 def _print_doubt(console: Console, task: TaskInfo) -> None:

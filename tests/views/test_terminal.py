@@ -52,7 +52,9 @@ def test_show_draws_branches_and_keeps_a_chain_in_one_column(new_run, capsys):
     for value, *parents in [(0.5,), (None,), (0.4, "1"), (0.6, "1"), (0.3, "3", "4")]:
         run.add(value, *parents, plan="", error="")
     show(run.journal)
-    assert [line.rstrip() for line in capsys.readouterr().out.split("\n\n")[1].splitlines()] == [
+    rows = [line.rsplit(None, 1) for line in capsys.readouterr().out.split("\n\n")[1].splitlines()]
+    assert rows[0][1] == run.journal.tree.nodes["1"].sha[:8]
+    assert [row for row, _ in rows] == [
         "├─● 1    0.50000  draft",
         "│ ├─● 4  0.60000  improve of 1",
         "│ ● 3    0.40000  improve of 1",

@@ -11,7 +11,7 @@ from aide_tree.search.policies.greedy import Greedy
 from aide_tree.search.policies.in_line import InLine
 from aide_tree.search.policies.in_order import InOrder
 from aide_tree.search.policy import Policy, Turn
-from aide_tree.tree import Move, Stop, Tree
+from aide_tree.tree import SEED, Move, Stop, Tree
 
 _CHOICES: dict[str, Callable[[Config], Policy]] = {
     "adaptive": Adaptive,
@@ -33,6 +33,17 @@ class _AfterBaseline:
         return self._policy.choose(tree, turn) if tree.best else None
 
 
+class AfterSeeds:
+    """Or the first moves could not build on them."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+
+    def choose(self, tree: Tree, turn: Turn) -> Move | Stop | None:
+        is_seeding = any(move.operator == SEED for move in tree.pending.values())
+        return None if is_seeding else self._policy.choose(tree, turn)
+
+
 def _build(name: str, config: Config) -> Policy:
     policy = _CHOICES[name](config)
     return _AfterBaseline(policy) if config.kind == "repo" else policy
@@ -40,4 +51,4 @@ def _build(name: str, config: Config) -> Policy:
 
 POLICIES: dict[str, Callable[[Config], Policy]] = {name: partial(_build, name) for name in _CHOICES}
 
-__all__ = ["POLICIES", "Adaptive", "Greedy", "InOrder"]
+__all__ = ["POLICIES", "Adaptive", "AfterSeeds", "Greedy", "InOrder"]

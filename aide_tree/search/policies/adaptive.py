@@ -55,7 +55,7 @@ class Adaptive:
     def _write(self, tree: Tree, turn: Turn) -> Move | None:
         rng, early = turn.rng, turn.progress < LATE
         draft = Move("draft", hint=self._directions[tree.begun["draft"] % len(DIRECTIONS)])
-        if tree.begun["draft"] < self._search.num_drafts and (early or not tree.begun["draft"]):
+        if tree.drafts < self._search.num_drafts and (early or not tree.drafts):
             return draft
         buggy = tree.fixable(self._search.max_debug_depth) if self._search.debug_prob else []
         if not tree.best:

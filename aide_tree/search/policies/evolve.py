@@ -26,7 +26,7 @@ class Evolve:
         if "draft" not in turn.operators:
             return tune(tree, turn) or wander(tree, turn) if "tune" in turn.operators else None
         members = population(tree, self._search.population)
-        if tree.begun["draft"] < self._search.num_drafts or not (members or turn.in_flight):
+        if tree.drafts < self._search.num_drafts or not (members or turn.in_flight):
             return Move("draft", hint=DIRECTIONS[tree.begun["draft"] % len(DIRECTIONS)])
         drafting = any(move.operator == "draft" for move in tree.pending.values())
         if not members or (drafting and len(members) < 2):  # The template alone is poor stock.

@@ -12,7 +12,7 @@ class Greedy:
     def choose(self, tree: Tree, turn: Turn) -> Move | None:
         if "draft" not in turn.operators:
             return None
-        if tree.begun["draft"] < self._search.num_drafts:
+        if tree.drafts < self._search.num_drafts:
             return Move("draft")
         if turn.rng.random() < self._search.debug_prob and (
             buggy := tree.fixable(self._search.max_debug_depth)

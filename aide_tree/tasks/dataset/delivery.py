@@ -7,7 +7,7 @@ import math
 import shutil
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -31,6 +31,15 @@ CLOSING_SECONDS = 0.3
 # the test rows, from a fit on all labels.
 Part = Literal["held", "carried", "final"]
 Refit = Callable[[Node, Path], Coroutine[Any, Any, Attempt]]
+
+
+def read_stored(run: Path, node_id: str) -> dict[Part, Array]:
+    paths = {part: _path_in(run, node_id, part) for part in get_args(Part)}
+    return {part: np.load(path) for part, path in paths.items() if path.exists()}
+
+
+def _path_in(run: Path, node_id: str, part: Part) -> Path:
+    return run / "predictions" / f"{node_id}.{part}.npy"
 
 
 class Delivery:
@@ -181,4 +190,4 @@ class Delivery:
         shutil.move(working, self._bench.folder / "working")
 
     def _path(self, node_id: str, part: Part) -> Path:
-        return self._bench.folder / "predictions" / f"{node_id}.{part}.npy"
+        return _path_in(self._bench.folder, node_id, part)

@@ -16,7 +16,7 @@ from aide_tree.interpreter import Job, Machine
 from aide_tree.render import render
 from aide_tree.tasks.dataset import ensemble
 from aide_tree.tasks.dataset.brief import about_data
-from aide_tree.tasks.dataset.delivery import Delivery
+from aide_tree.tasks.dataset.delivery import Delivery, read_stored
 from aide_tree.tasks.dataset.folder import Listing
 from aide_tree.tasks.dataset.inputs import Rows, View, mirror
 from aide_tree.tasks.dataset.jobs import Attempt, attempt, started
@@ -28,7 +28,7 @@ from aide_tree.tasks.dataset.wish import Wish
 from aide_tree.tasks.dataset.written import Failure
 from aide_tree.tasks.dataset.written_metric import TableScorer
 from aide_tree.tasks.task import Bench
-from aide_tree.tree import Evaluation, Files, Move, Node, Proposal, Result, Score, TaskInfo
+from aide_tree.tree import SEED, Evaluation, Files, Journal, Move, Node, Proposal, Result, Score, TaskInfo
 
 WORTH_PRUNING = 0.25  # Seconds that stopping must save; below that, a full score is worth more.
 WORTH_A_TRIAL = 10.0  # Seconds for one fold, above which a new script is tried on a small view first.
@@ -117,12 +117,14 @@ class DatasetTask:
     async def evaluate(self, move: Move, files: Files) -> Evaluation:
         bench, results = self._bench, self._results(move.id)
         # Until something works, no script is too slow and none is mere filler.
-        has_best = bench.tree.best is not None
-        job = self._job(files, self._fair_seconds(bench.machine) if has_best else self._config.exec.timeout)
+        is_optional = bench.tree.best is not None and move.operator != SEED
+        job = self._job(
+            files, self._fair_seconds(bench.machine) if is_optional else self._config.exec.timeout
+        )
         job = dataclasses.replace(
             job,
             label=f"node {move.id}, trial",
-            priority=int(move.id) + FILLER_PRIORITY * (has_best and not move.by_model),
+            priority=int(move.id) + FILLER_PRIORITY * (is_optional and not move.by_model),
         )
         if move.by_model and self._is_expensive(move):
             trial = await attempt(bench.runner, job, self._small_view, self.question, results / "trial")
@@ -148,10 +150,29 @@ class DatasetTask:
                 if latest.error:
                     return Evaluation("buggy", None, latest.output, latest.error, seconds)
                 unfinished = sum(not other.done() for other in folds)
-                if latest.seconds * unfinished > WORTH_PRUNING and (reason := self._hopeless(done)):
+                may_stop = move.operator != SEED and latest.seconds * unfinished > WORTH_PRUNING
+                if may_stop and (reason := self._hopeless(done)):
                     return Evaluation("pruned", None, done[0].output, reason, seconds)
         self._recent_fold_seconds.append(seconds / len(done))
         return await self._scored(move.id, done)
+
+    def adopt(self, source: Journal, node: Node, node_id: str) -> bool:
+        assert source.folder and node.score
+        stored = read_stored(source.folder, node.id)
+        if not {"held", "carried"} <= stored.keys():
+            return False
+        # The user's own metric may have changed beneath its name.
+        if not (self.scorer or math.isclose(self._metric(self._truth, stored["held"]), node.score.value)):
+            return False
+        working = self._results(node_id) / str(len(self._views) - 1)
+        if node is source.tree.best and (source.folder / "working").is_dir():
+            shutil.copytree(source.folder / "working", working)
+        else:  # Then the final fit has to make it.
+            working.mkdir(parents=True)
+            stored.pop("final", None)
+        for part, predictions in stored.items():
+            self._delivery.store(node_id, part, predictions)
+        return True
 
     def keep(self, node: Node) -> None:
         results = self._results(node.id)

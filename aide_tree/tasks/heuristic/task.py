@@ -13,7 +13,7 @@ from aide_tree.interpreter import Machine, Runner
 from aide_tree.render import render
 from aide_tree.tasks.heuristic.scorer import Scorer, where
 from aide_tree.tasks.task import SCRIPT, Bench
-from aide_tree.tree import Evaluation, Files, Move, Node, Proposal, Result, TaskInfo
+from aide_tree.tree import Evaluation, Files, Journal, Move, Node, Proposal, Result, TaskInfo
 
 log = logging.getLogger("aide")
 
@@ -79,6 +79,9 @@ class HeuristicTask:
         if code == self._scorer.template:
             return self._baseline
         return await self._scorer.score(code, f"node {move.id}", priority=not move.by_model)
+
+    def adopt(self, source: Journal, node: Node, node_id: str) -> bool:
+        return True
 
     def keep(self, node: Node) -> None:
         """The journal has all there is."""
