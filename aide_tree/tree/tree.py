@@ -83,7 +83,7 @@ class Tree:
         elif node.status == "buggy" and (node.by_model or node.operator == SEED) and node.files:
             fixes = next(count for count, up in enumerate(self.lineage(node)) if up.operator != "debug")
             self._buggy_leaves[node.id] = node, fixes
-        self.since_gain[node.by_model] += 1
+        self.since_gain[node.by_model] += node.operator != SEED
         if node is self.best and self._is_real_gain(node):
             self.last_gain, self.since_gain = node, Counter()
 
