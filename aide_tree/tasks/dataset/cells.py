@@ -14,7 +14,9 @@ from aide_tree.errors import InputError
 from aide_tree.tasks.dataset.delimited import CELLS_AT_ONCE
 
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>", "?", "-")
-_TEXT_TYPES = (pd.StringDtype("pyarrow", np.nan), pd.ArrowDtype(pa.large_string()))
+# What `str` means to pandas 3. To pandas 2, which AutoGluon needs, it means objects, with "nan" for a gap.
+TEXT = pd.StringDtype("pyarrow", np.nan)
+_TEXT_TYPES = (TEXT, pd.ArrowDtype(pa.large_string()))
 _GAPS = pa.array(MISSING, pa.large_string())
 _NUMBER = r"(?i:\s*[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)\s*)"
 
@@ -58,9 +60,9 @@ def as_arrow(column: "pd.Series[Any]") -> Any:
         cells = pa.array(values).cast(pa.string())
         ending = pc.if_else(pc.match_substring(cells, "."), "", ".0")
         cells = pc.binary_join_element_wise(cells, ending, "")
-        cells = pc.replace_with_mask(cells, ~usual, pa.array(column[~usual].astype(str), pa.string()))
+        cells = pc.replace_with_mask(cells, ~usual, pa.array(column[~usual].astype(TEXT), pa.string()))
     else:
-        cells = pa.array(column if column.dtype.kind in "iuU" else column.astype(str))
+        cells = pa.array(column if column.dtype.kind in "iuU" else column.astype(TEXT))
     cells = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
     return cells.cast(pa.large_string()).fill_null("")
 
@@ -85,7 +87,8 @@ def as_table(rows: Any) -> pd.DataFrame:
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:
     """The cells that saving it as CSV and reading it back would give."""
     columns = [as_arrow(cells) for _, cells in frame.items()]
-    return pa.table(columns, list(map(str, frame.columns))).to_pandas()  # type: ignore[no-any-return]
+    table = pa.table(columns, list(map(str, frame.columns)))
+    return table.to_pandas(types_mapper=lambda _: TEXT)  # type: ignore[no-any-return]
 
 
 def typed(texts: Iterable[str]) -> np.ndarray:
@@ -122,15 +125,17 @@ def loosely(text: str) -> str:
 
 def loose(column: "pd.Series[str]") -> "pd.Series[str]":
     """`loosely` for each cell. Only unusual spellings go through Python."""
-    cells = column.astype(str).reset_index(drop=True)
+    cells = column.astype(TEXT).reset_index(drop=True)
     is_word = r"(?:[!-~][ -~]*)?[b-dghjkmo-qv-xzB-DGHJKMO-QV-XZ/:@#](?:[ -~]*[!-~])?"  # No number has these.
     rest = cells[~cells.str.fullmatch(rf"(?:-?(?:0|[1-9][0-9]*)|{is_word})")]
     if len(rest):
         values = numbers(rest)
         usual = values.abs().between(1e-4, 1e9)  # There Arrow spells a number as Python does.
-        spelled = pa.array(values[usual]).cast(pa.large_string()).to_pandas().set_axis(rest.index[usual])
+        spelled = pd.Series(
+            pd.array(pa.array(values[usual]).cast(pa.large_string()), TEXT), rest.index[usual]
+        )
         codes, others = pd.factorize(rest[~usual])
-        unusual = pd.Series([loosely(text) for text in others], dtype=str).take(codes)
+        unusual = pd.Series([loosely(text) for text in others], dtype=TEXT).take(codes)
         cells = pd.concat(
             [cells.drop(rest.index), spelled, unusual.set_axis(rest.index[~usual])]
         ).sort_index()

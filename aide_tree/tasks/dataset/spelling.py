@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from aide_tree.errors import InputError
-from aide_tree.tasks.dataset.cells import MISSING, all_match
+from aide_tree.tasks.dataset.cells import MISSING, TEXT, all_match
 
 _SPACE, _MONEY, _MINUS = " \u00a0\u2009\u202f", "$€£¥₹", "\\-\u2212"
 _APOSTROPHES = "'\u2019"
@@ -129,7 +129,7 @@ def _iso_dates(name: str, cells: "pd.Series[str]", known: dict[str, bool]) -> "p
     if (times.isna() & ~is_gap).any():
         return None
     codes, moments = pd.factorize(times, use_na_sentinel=False)
-    return pd.Series(moments.astype(str).fillna("").take(codes))
+    return pd.Series(moments.astype(TEXT).fillna("").take(codes))
 
 
 def _is_day_first(name: str, days: "pd.Series[str]", known: dict[str, bool]) -> bool | None:

@@ -18,6 +18,7 @@ from aide_tree.files import open_text
 from aide_tree.interpreter.resources import measure
 from aide_tree.tasks.dataset.cells import (
     MISSING,
+    TEXT,
     all_match,
     as_arrow,
     as_table,
@@ -164,7 +165,7 @@ def _gathered(parts: Iterable[pd.DataFrame], name: str) -> pd.DataFrame:
         cells = pa.concat_arrays(pieces.pop(at))  # Rows are picked far sooner from one piece.
         pa.default_memory_pool().release_unused()
         if title or len(bytes_of(cells)):
-            columns[title or f"Unnamed: {at}"] = pd.array(cells, dtype="str")
+            columns[title or f"Unnamed: {at}"] = pd.array(cells, dtype=TEXT)
     return pd.DataFrame(columns, copy=False)
 
 
