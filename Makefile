@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-autogluon lint
 
 demo: .venv/.installed
 	$(BIN)/aide data_dir=example_tasks/house_prices goal="Predict the sales price for each house" eval="RMSE between log-prices"
 
 test: .venv/.dev-installed
 	$(BIN)/pytest -q -n auto --maxprocesses 8
+
+# In the environment that .ci/run makes: the generator panel, and the reading of tables on pandas 2.
+test-autogluon:
+	.venv/autogluon/bin/pytest -q -n auto --maxprocesses 8 --dist loadfile -m "" tests/experiment/test_panel.py \
+		tests/tasks/test_cells.py tests/tasks/test_tables.py tests/tasks/test_inference.py tests/tasks/test_splits.py
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .

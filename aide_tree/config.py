@@ -59,6 +59,7 @@ class SearchConfig:
 
 @dataclass
 class AgentConfig:
+    mode: str | None = None
     steps: int | None = None
     time_limit: float | None = None
     cost_limit: float | None = None

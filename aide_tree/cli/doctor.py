@@ -136,6 +136,9 @@ def _packages(machine: Machine) -> Iterator[Finding]:
         else:
             use = _EXTRAS.get(name, "the portfolio")
             yield Finding(name, "broken" if name in _NEEDED else "absent", f"pip install {name}, for {use}.")
+    autogluon = installed.get("autogluon.tabular")
+    no_panel = Finding("AutoGluon", "absent", 'pip install ".[autogluon]", for agent.mode=ag_generator.')
+    yield Finding("AutoGluon", "ok", autogluon) if autogluon else no_panel
     share = f"{machine.cores} of the cores and {machine.memory / 2**30:.1f} GB each"
     yield Finding("workers", "ok", f"{machine.workers}, with {share}")
     no_gpu = Finding("GPU", "absent", "nvidia-smi shows none; check CUDA_VISIBLE_DEVICES.")

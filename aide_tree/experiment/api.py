@@ -27,7 +27,15 @@ from aide_tree.tree import SEED, Journal, is_step
 from aide_tree.views import facts
 
 StrPath = str | os.PathLike[str]
-_FIXED_AT_START = ("eval", "exp_name", "log_dir", "seed_from.sha", "seed_from.run", "seed_from.file")
+_FIXED_AT_START = (
+    "agent.mode",
+    "eval",
+    "exp_name",
+    "log_dir",
+    "seed_from.sha",
+    "seed_from.run",
+    "seed_from.file",
+)
 
 
 class Experiment(Shown):

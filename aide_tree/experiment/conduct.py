@@ -11,7 +11,7 @@ from pathlib import Path
 from aide_tree import views
 from aide_tree.config import Config, to_yaml
 from aide_tree.errors import InputError
-from aide_tree.experiment import folders, replay
+from aide_tree.experiment import folders, panel, replay
 from aide_tree.experiment.parts import Parts
 from aide_tree.experiment.seeding import Seeds
 from aide_tree.experiment.submissions import Submissions
@@ -32,6 +32,8 @@ NO_KEY = "No API key is in use and no model is named, so only built-in scripts a
 
 async def conduct(config: Config, parts: Parts, seeds: Seeds, journal: Journal, quiet: bool) -> None:
     """All that can be refused is refused before the run folder is made."""
+    if config.agent.mode:
+        panel.settle(config, seeds)
     policy, own_operators, backends = parts.policy(config), parts.operators(config), parts.backends(config)
     async with AsyncExitStack() as stack:
         code, feedback, reporter = await stack.enter_async_context(open_models(backends, config, journal))
@@ -42,6 +44,8 @@ async def conduct(config: Config, parts: Parts, seeds: Seeds, journal: Journal, 
         runner = parts.runner(config, workspace)
         stack.push_async_callback(runner.close)
         machine = await runner.start()  # It warms up while the data is read.
+        if config.agent.mode:
+            panel.require_autogluon(machine)
         early: list[Move] = []
         if (
             code
@@ -52,6 +56,8 @@ async def conduct(config: Config, parts: Parts, seeds: Seeds, journal: Journal, 
         if not journal.folder:
             seeds.lend_scorer(config, journal)
         task = await parts.task(config, feedback, journal, workspace, runner, machine)
+        if config.agent.mode and not (seeds.scripts or (journal.folder and journal.tree.nodes)):
+            seeds = panel.built_in_seed(task)
         info = _continuing(journal, task.info) if journal.folder else seeds.noted_in(task.info)
         if not (config.exec.sandbox or info.unverified):
             info = dataclasses.replace(

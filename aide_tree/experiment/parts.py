@@ -17,8 +17,10 @@ from aide_tree.experiment.folders import examples_folder
 from aide_tree.interpreter import LocalRunner, Machine, Runner
 from aide_tree.llm import Backend, Backends, Model, choose_backends
 from aide_tree.operators import Operator
+from aide_tree.operators.generators import AddGenerator
 from aide_tree.search import Policy
 from aide_tree.search.policies import POLICIES
+from aide_tree.search.policies.panel import Panel
 from aide_tree.tasks import Task
 from aide_tree.tree import Journal
 
@@ -73,14 +75,19 @@ class Parts:
         return await early_brief(config, feedback, workspace, machine, self.own_metric)
 
     def policy(self, config: Config) -> Policy:
+        if config.agent.mode:
+            return self.own_policy or Panel()
         config.agent.search.policy = config.policy
         return self.own_policy or _build("agent.search.policy", config.policy, config, POLICIES)
 
     def operators(self, config: Config) -> list[Operator]:
         named = config.agent.search.operators
-        return [*self.own_operators, *(_build("agent.search.operators", name, config, {}) for name in named)]
+        own = [*self.own_operators, *(_build("agent.search.operators", name, config, {}) for name in named)]
+        return [*own, AddGenerator()] if config.agent.mode else own
 
     def backends(self, config: Config) -> Backends | None:
+        if config.agent.mode:
+            return None  # The generator panel asks no model, whatever keys are set.
         own, name = self.own_backend, config.agent.code.model or ""
         # A model's name may hold a colon too, as in qwen:Instruct.
         if not own and (named := _CLASS_NAME.fullmatch(name)) and _can_import(named[1]):

@@ -20,6 +20,7 @@ def source_of(model: str | None) -> Journal | None:
 def settings_for(source: Journal) -> list[dict[str, Any]]:
     """Layers that give the same task, with no limit to end it sooner and no model to call."""
     cleared = (
+        "agent.mode",
         "agent.time_limit",
         "agent.cost_limit",
         "agent.code.price",

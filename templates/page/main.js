@@ -1,7 +1,7 @@
 // Joins the views and listens to the reader.
 
 const LINKABLE = /^(file|https?):$/.test(location.protocol); // A frame filled by `srcdoc` has no address.
-const VIEWS = ["tree", "table", "ensemble"];
+const VIEWS = ["tree", "table", "ensemble", "generators"];
 let tree, chart, table;
 let picked = false; // Until the reader touches it, the page follows the best one.
 
@@ -24,6 +24,7 @@ function update() {
   showMatches();
   showNode();
   if (chosen.node !== before) showSource();
+  if (!picked) openView("generators"); // Where there is such a table, it is what the run was for.
 }
 
 function showMatches() {
@@ -32,6 +33,7 @@ function showMatches() {
   chart.show();
   table.show();
   showEnsemble();
+  showGenerators();
 }
 
 function select(node) {
@@ -42,6 +44,7 @@ function select(node) {
   table.reveal(node);
   chart.markChosen();
   showEnsemble();
+  showGenerators();
   showNode();
   showSource();
   element("panel").scrollTop = 0;

@@ -474,3 +474,17 @@ def test_a_sandboxed_frame_works_and_asks_for_nothing(page, new_run, tmp_path, l
     inner.click("#to-table")
     inner.click('#table [data-id="2"]')
     assert (chosen(inner), page.asked) == ("2", [host.as_uri()]) and background(inner) != light
+
+
+def test_a_generator_panel_opens_on_its_table(new_run, visit):
+    run = new_run()
+    run.add(0.5, operator="seed", by_model=False)
+    run.journal.begin(move := Move("generator", ("1",), "GroupBy", id="2"))
+    run.finish(move, 0.48, gain=Gain(0.02, 0.01))
+    page = visit(run.end())
+    cells = page.locator("#differences tr:nth-child(2) td").all_inner_texts()
+    assert cells == ["2", "GroupBy", "", "0.48000", "-0.02", "-0.03 to -0.01", "better"]
+    page.click("#differences tr")
+    assert chosen(page) == "1"
+    other = new_run("other").grow(3)
+    assert visit(other).is_visible("#tree") and page.is_hidden("#to-generators")

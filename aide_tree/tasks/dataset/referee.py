@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from aide_tree.config import Config
 from aide_tree.interpreter import Job, Machine
@@ -21,7 +22,7 @@ from aide_tree.tasks.dataset.folder import Listing
 from aide_tree.tasks.dataset.inputs import Rows, View, mirror
 from aide_tree.tasks.dataset.jobs import Attempt, attempt, started
 from aide_tree.tasks.dataset.metrics import Array, Metric
-from aide_tree.tasks.dataset.portfolio import portfolio
+from aide_tree.tasks.dataset.portfolio import autogluon_seed, portfolio
 from aide_tree.tasks.dataset.predict import save_question
 from aide_tree.tasks.dataset.splits import Split
 from aide_tree.tasks.dataset.wish import Wish
@@ -84,14 +85,18 @@ class DatasetTask:
             config.agent.time_limit
             and SEARCH_SHARE * config.agent.time_limit * self._jobs_at_once_share(bench.machine)
         )
-        unsealed = np.delete(self.rows.labelled, self.split.sealed)
-        return portfolio(
-            self.rows.train.drop(columns=self.rows.train_only),
-            self.question,
-            bench.machine,
-            seconds,
-            unsealed,
-        )
+        return portfolio(self._usable, self.question, bench.machine, seconds, self._unsealed)
+
+    def autogluon_seed(self) -> Proposal:
+        return autogluon_seed(self._usable, self.question, self._unsealed)
+
+    @property
+    def _usable(self) -> pd.DataFrame:
+        return self.rows.train.drop(columns=self.rows.train_only)
+
+    @property
+    def _unsealed(self) -> Array:
+        return np.delete(self.rows.labelled, self.split.sealed)
 
     def brief(self, room: float) -> str:
         return self.brief_for(self._bench.machine, 1, room)
