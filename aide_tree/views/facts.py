@@ -22,7 +22,7 @@ _STOPS = {
 _FILES = {
     "best_solution.py": "the best single script",
     "best.patch": "all the kept changes",
-    "submission.csv": "predictions for the test rows",
+    "submission.csv": "the predictions",
     "submission.jsonl": "predictions for the items",
     "submission/": "the files that those name",
     "scorer.py": "the metric, as a model wrote it",

@@ -29,17 +29,6 @@ class Competition:
         section = re.search(r"(?ims)^#+ *(?:evaluation|metric)s?\s*$(.*?)(?=^#|\Z)", text)
         return " ".join(re.sub(r"\]\(http\S*\)", "]", section[1]).split()) if section else ""
 
-    def with_test_table(self, links: Path) -> Path:
-        """Where each row is a file, such as an image, only the sample lists the rows to predict."""
-        has_test = self._named(r".*test.*\.(csv|tsv|jsonl?|parquet).*")
-        if self._sample is None or has_test or not self._named(r".*(train|labels).*\.csv.*"):
-            return self.folder
-        links.mkdir()
-        for name in self._names:
-            (links / name).symlink_to(self.folder / name)
-        self._sample.iloc[:, :1].to_csv(links / "test.csv", index=False)
-        return links
-
     def accepts(self, submission: bytes) -> bool:
         """Whether it has the sample's columns and number of rows."""
         try:

@@ -49,22 +49,21 @@ class Agent:
         self._stopped = True
 
     def compete(self) -> int:
-        data = self._competition.with_test_table(self._scratch / "data")
-        status = self._search(data, "first")
+        status = self._search("first")
         is_chosen = any(word.startswith("task.scoring=") for word in self._words)
         if status == BAD_INPUT and not (self._submitted or is_chosen or self._is_over(2 * self._reserve)):
             print("The referee cannot make this submission. Trying task.scoring=reported.", file=sys.stderr)
-            status = self._search(self._competition.folder, "reported", "task.scoring=reported")
+            status = self._search("reported", "task.scoring=reported")
         return 0 if self._submitted else status or 1
 
-    def _search(self, data: Path, name: str, *more: str) -> int:
+    def _search(self, name: str, *more: str) -> int:
         """Returns aide's exit status, or BAD_INPUT if the referee answers some other question."""
         competition, logs = self._competition, self._scratch / name
         seconds = max(1, int(self._deadline - self._reserve - time.monotonic()))
         defaults = [f"agent.time_limit={seconds}", f"workspace_dir={self._scratch / 'workspaces'}"]
         defaults += [f"eval={text}"] if (text := competition.evaluation()) else []
         fixed = [
-            f"data_dir={data}",
+            f"data_dir={competition.folder}",
             f"desc_file={competition.description}",
             f"log_dir={logs}",
             "exp_name=run",

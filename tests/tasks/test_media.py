@@ -37,12 +37,20 @@ def write(layout):
     if layout != "folders":
         column, asked = ("id", ["a", "b"]) if layout == "ids" else ("photo", ["a.png", "b.png"])
         pd.DataFrame({column: names, "label": labels}).to_csv("data/train.csv", index=False)
-        pd.DataFrame({column: asked}).to_csv("data/test.csv", index=False)
+        if layout == "sample only":
+            pd.DataFrame({column: asked, "label": "bright"}).to_csv("data/sample_submission.csv", index=False)
+        else:
+            pd.DataFrame({column: asked}).to_csv("data/test.csv", index=False)
 
 
 @pytest.mark.parametrize(
     ("layout", "ids"),
-    [("folders", ["test/a.png", "test/b.png"]), ("paths", ["a.png", "b.png"]), ("ids", ["a", "b"])],
+    [
+        ("folders", ["test/a.png", "test/b.png"]),
+        ("paths", ["a.png", "b.png"]),
+        ("ids", ["a", "b"]),
+        ("sample only", ["a.png", "b.png"]),
+    ],
 )
 def test_scripts_see_the_pictures_and_no_label_in_a_name(layout, ids):
     write(layout)

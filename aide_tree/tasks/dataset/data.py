@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 import pandas as pd
 
@@ -67,6 +68,8 @@ def read_data(listing: Listing, target: str | None, goal: str) -> Data:
 
     sample = read_table(listing[samples[0]]) if samples else None
     if test is None and sample is not None:
+        test = _files_asked_for(spelled_like(sample, train).iloc[:, :1], train, listing)
+    if test is None and sample is not None:
         asked = spelled_like(sample, train).iloc[:, :-1]
         asked = asked.drop(columns=placeholders(spelled_like(sample, train), train), errors="ignore")
         if asked.columns.isin(train.columns).all() and any(
@@ -85,6 +88,18 @@ def read_data(listing: Listing, target: str | None, goal: str) -> Data:
         habits=habits,
         others={name: path for name, path in listing.items() if name not in (*used, *samples)},
     )
+
+
+def _files_asked_for(ids: pd.DataFrame, train: pd.DataFrame, listing: Listing) -> pd.DataFrame | None:
+    """Where each row is a file, such as an image, the sample may be the only list of the test rows."""
+    key = ids.columns[0]
+    if key not in train or ids.empty:
+        return None
+    # Names that the training rows have too can only mean files in a folder of their own.
+    are_new = not ids[key].isin(train[key]).any()
+    files = [PurePosixPath(name) for name in listing if are_new or "test" in name.rpartition("/")[0].lower()]
+    names = {form for file in files for form in (str(file), file.name, file.stem)}
+    return ids if ids[key].isin(names).all() else None
 
 
 def placeholders(sample: pd.DataFrame, train: pd.DataFrame) -> list[str]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from aide_tree.config import Config
 from aide_tree.errors import InputError
+from aide_tree.files import write_whole
 from aide_tree.interpreter import Job
 from aide_tree.llm import Model, Request
 from aide_tree.render import render
@@ -89,9 +90,10 @@ class ReportedTask:
         if node is self._bench.tree.best:
             shutil.rmtree(folder / "working", ignore_errors=True)
             shutil.move(results, folder / "working")
-            (folder / "submission.csv").unlink(missing_ok=True)
-            if (folder / "working" / "submission.csv").is_file():
-                shutil.copyfile(folder / "working" / "submission.csv", folder / "submission.csv")
+            if (written := folder / "working" / "submission.csv").is_file():
+                write_whole(folder / "submission.csv", written.read_bytes())
+            else:
+                (folder / "submission.csv").unlink(missing_ok=True)
         shutil.rmtree(results, ignore_errors=True)
 
     def seconds_to_finish(self) -> float:
