@@ -79,7 +79,8 @@ def seeded(code, **settings):
 def fitted(code, folder):
     """By name, the AutoGluon models that a script leaves, read back from its files."""
     with chdir(folder):
-        Path("inspected.py").write_text(code + INSPECT)
+        quiet = code.replace("atexit.register", "callable")  # Or it would print when pytest exits.
+        Path("inspected.py").write_text(quiet + INSPECT)
         return runpy.run_path("inspected.py", run_name="__main__")["FITTED"]
 
 
