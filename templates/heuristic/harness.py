@@ -16,6 +16,21 @@ import aide_base
 JOB, HOME = Path.cwd(), Path("problem").resolve()
 
 
+class Pickler(pickle.Pickler):
+    """Paths into the problem's folder are kept relative, as it lies elsewhere on another machine."""
+
+    def persistent_id(self, value):
+        if isinstance(value, (str, Path)) and f"{value}/".startswith(f"{HOME}/"):
+            return isinstance(value, Path), str(value)[len(str(HOME)) :]
+        return None
+
+
+class Unpickler(pickle.Unpickler):
+    def persistent_load(self, saved):
+        is_path, rest = saved
+        return (Path if is_path else str)(f"{HOME}{rest}")
+
+
 def enter():
     """Import prob.py from its own folder, which is read-only, so a candidate cannot swap its data."""
     sys.modules["aide_tree"] = aide_base
@@ -84,7 +99,7 @@ def build():
 def save(problem, name):
     try:
         with (JOB / "working" / f"{name}.pickle").open("wb") as file:
-            pickle.dump(problem, file, pickle.HIGHEST_PROTOCOL)
+            Pickler(file, pickle.HIGHEST_PROTOCOL).dump(problem)
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise ValueError(f"the problem must pickle, so keep only data on self ({error})") from None
 
@@ -93,7 +108,7 @@ def score():
     code = (JOB / "candidate.txt").read_text("utf-8")
     enter()
     with (JOB / "problem.pickle").open("rb") as file:
-        problem = pickle.load(file)
+        problem = Unpickler(file).load()
     for kind in type(problem).__mro__:
         if "held_out" in vars(kind):
             del kind.held_out

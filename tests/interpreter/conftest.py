@@ -1,5 +1,7 @@
 import asyncio
+import importlib.util
 import os
+import secrets
 import shlex
 import shutil
 import subprocess
@@ -9,7 +11,7 @@ import textwrap
 import threading
 import time
 import venv
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
@@ -33,9 +35,9 @@ LAYERS = {
 class Pool:
     """A runner whose event loop is in a thread of its own, as under `Experiment`."""
 
-    def __init__(self, folder, hidden=(), at_most=LAYERS["both"], **settings):
-        self.workspace = folder / "workspace"
-        self.runner = LocalRunner(ExecConfig(**settings), self.workspace, hidden, at_most=at_most)
+    def __init__(self, folder, hidden=(), at_most=LAYERS["both"], runner=None, **settings):
+        self.workspace = folder if runner else folder / "workspace"
+        self.runner = runner or LocalRunner(ExecConfig(**settings), self.workspace, hidden, at_most=at_most)
         self.loop = asyncio.new_event_loop()
         self.thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self.thread.start()
@@ -65,11 +67,17 @@ class Pool:
         wait = (
             "\nimport os, time\nopen('up', 'w').close()\nwhile not os.path.exists('go'): time.sleep(0.01)\n"
         )
-        before = set(self.workspace.glob("*/run/up"))
+        before = self._up()
         future = self.submit(textwrap.dedent(code) + wait, **more)
-        _until(lambda: set(self.workspace.glob("*/run/up")) - before or future.done())
+        _until(lambda: self._up() - before or future.done())
         assert not future.done(), future.result()
-        return future, (set(self.workspace.glob("*/run/up")) - before).pop().parent
+        return future, (self._up() - before).pop().parent
+
+    def job_folders(self):
+        return [*self.workspace.glob("job-*"), *self.workspace.glob("*/aide-jobs-*/jobs/job-*")]
+
+    def _up(self):
+        return {folder / "run/up" for folder in self.job_folders() if (folder / "run/up").exists()}
 
     def close(self):
         if not self.loop.is_closed():
@@ -118,6 +126,7 @@ class Host:
         pool = Pool(
             self.folder / under, at_most=wanted, **{"python": str(self.python), "workers": 2, **settings}
         )
+        pool.processes, pool.machines = self.processes, 1
         self.pools.append(pool)
         with suppress(InputError):
             pool.start()
@@ -140,8 +149,82 @@ class Host:
         shutil.rmtree(self.folder)
 
 
-def _until(condition):
-    deadline = time.monotonic() + 30
+class Cluster:
+    """A head that runs no jobs, and two machines with one CPU each. The first has a stand-in for a GPU."""
+
+    def __init__(self, stack):
+        import ray
+
+        from aide_tree.interpreter.cluster import connection
+
+        self.host, self.machines, self._pool, self._ray = Host(), {}, None, ray
+        stack.callback(self.host.close)
+        self._patch = stack.enter_context(pytest.MonkeyPatch.context())
+        self._patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())  # Or Ray would put one in the home folder.
+        self._patch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
+        self.address = stack.enter_context(connection.local_cluster(num_cpus=0, object_store_memory=2**27))
+        self._environment = {**os.environ, **connection.PRIVATE}
+        stack.callback(lambda: list(map(self.kill, list(self.machines))))
+        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="aide-", dir="/tmp")))
+        with pytest.MonkeyPatch.context() as briefly:
+            briefly.setenv("RAY_ADDRESS", self.address)
+            connection.join(self)
+        stack.callback(connection.leave, self)
+        stack.callback(self._close_pool)
+        self.add("gpu", gpus=1)
+        self.add("cpu")
+
+    def add(self, name, gpus=0):
+        """A machine, with its own temporary folder and its own `bin`. It takes a moment to join."""
+        folder = self.folder / name
+        (folder / "bin").mkdir(parents=True)
+        (folder / "bin/nvidia-smi").write_text("#!/bin/sh\necho '0, GPU-aa11, Big, 8192'\n")
+        (folder / "bin/nvidia-smi").chmod(0o755)
+        own = {"TMPDIR": str(folder), "PATH": f"{folder}/bin:{os.environ['PATH']}"}
+        self.machines[name] = psutil.Popen(
+            [
+                sys.executable,
+                Path(__file__).with_name("ray_machine.py"),
+                self.address,
+                folder / "ray",
+                str(gpus),
+            ],
+            env=self._environment | own,
+            stdin=subprocess.PIPE,
+            start_new_session=True,
+        )
+
+    def kill(self, name):
+        machine = self.machines.pop(name)
+        for process in (*machine.children(recursive=True), machine):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        machine.communicate()
+
+    def free(self):
+        """Wait until every machine is there, and no runner has it."""
+        self._close_pool()
+        _until(lambda: self._ray.available_resources().get("CPU") == len(self.machines), 60)
+
+    def pool(self, patience=60, **settings):
+        """A started pool. It takes the whole cluster, and is kept while tests ask for the same."""
+        from aide_tree.interpreter.cluster.runner import RayRunner
+
+        settings = {"python": str(self.host.python), "memory": "200MB", **settings}
+        if not self._pool or self._pool.loop.is_closed() or self._settings != (patience, settings):
+            self.free()
+            runner = RayRunner(ExecConfig(**settings), [self.host.folder / "data/.env"], patience=patience)
+            self._pool, self._settings = Pool(self.folder, runner=runner), (patience, settings)
+        self._pool.processes, self._pool.machines = self.host.processes, len(self.machines)
+        return self._pool.start()
+
+    def _close_pool(self):
+        if self._pool:
+            self._pool.close()
+
+
+def _until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "It never happened."
         time.sleep(0.01)
@@ -178,6 +261,28 @@ def bare():
     made = Host()
     yield made.pool(memory="200MB")
     made.close()
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    need(importlib.util.find_spec("ray"), "the ray extra")
+    with ExitStack() as stack:
+        yield Cluster(stack)
+
+
+@pytest.fixture(params=["local", "ray"])
+def pool(request):
+    """Each runner, with two workers and a Python that has nothing installed."""
+    if request.param == "ray":
+        return request.getfixturevalue("cluster").pool()
+    return request.getfixturevalue("bare")
+
+
+@pytest.fixture(params=["local", "local without a sandbox", "ray"])
+def pool_to_close(request):
+    if request.param == "ray":
+        return request.getfixturevalue("cluster").pool()
+    return request.getfixturevalue("host").pool(sandbox=request.param == "local")
 
 
 @pytest.fixture(scope="module", params=[("both", 1), ("landlock", 2)], ids=str)

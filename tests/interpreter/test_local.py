@@ -1,4 +1,4 @@
-"""The queue, the settings, and what happens when something other than a script dies."""
+"""The local runner's settings, and what happens when something other than a script dies."""
 
 import asyncio
 import os
@@ -84,45 +84,6 @@ def test_cgroup_limits_count(tmp_path, groups, files):
         (tmp_path / name).write_text(text + "\n")
     found = resources.measure(tmp_path)
     assert (found.cores, found.memory) == (1, 4096)
-
-
-@pytest.mark.parametrize("name", ["../a", "/a", "input/a", "input", "working", "main.py/a"])
-def test_a_jobs_files_stay_in_its_workspace(bare, tmp_path, name):
-    with pytest.raises(ValueError, match=r"cannot have|overlaps"):
-        bare.run("", helpers={name: ""}, inputs={"input": tmp_path})
-
-
-def test_a_missing_input_is_not_blamed_on_the_script(bare, tmp_path):
-    with pytest.raises(OSError, match="gone"):
-        bare.run("", inputs={"input": tmp_path / "gone"})
-
-
-def test_the_queue_goes_by_priority_then_arrival(host, until):
-    pool = host.pool(workers=1)
-    assert pool.runner.idle == 1 and pool.machine.packages == {} and not pool.workspace.exists()
-    _, folder = pool.running()
-    queued = [pool.submit("import time; print(time.monotonic())", priority=p) for p in (2, 1, 0, 1, -1)]
-    until(lambda: pool.runner.idle == -5)
-    queued.pop().cancel()
-    until(lambda: pool.runner.idle == -4)
-    (folder / "go").touch()
-    began = [float(future.result().output) for future in queued]
-    assert began[2] < began[1] < began[3] < began[0]
-    assert pool.runner.idle == 1
-
-
-@pytest.mark.parametrize("sandbox", [True, False])
-def test_cancelling_and_closing_end_everything(host, until, sandbox):
-    pool = host.pool(workers=1, sandbox=sandbox)
-    pool.running(DETACH)[0].cancel()
-    until(lambda: pool.runner.idle == 1)
-    assert len(host.processes()) == 1 and list(pool.workspace.iterdir()) == []
-
-    running, waiting = pool.running(DETACH)[0], pool.submit("")
-    until(lambda: pool.runner.idle == -1)
-    pool.close()
-    assert running.cancelled() and waiting.cancelled()
-    assert host.processes() == list(pool.workspace.iterdir()) == []
 
 
 def test_a_slow_import_holds_up_neither_other_jobs_nor_closing(host, until):

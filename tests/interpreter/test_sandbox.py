@@ -194,12 +194,6 @@ def test_only_plain_files_are_results_and_the_workspace_is_removed(each_host):
     assert labels.read_text() == "# secret"
 
 
-def test_no_folder_is_too_deep_to_remove(bare, tmp_path):
-    code = "import os\nos.chdir('working')\nfor _ in range(1001): os.mkdir('deep'); os.chdir('deep')"
-    bare.output(code, results=tmp_path / "out")
-    assert list(bare.workspace.iterdir()) == []
-
-
 def test_with_the_sandbox_off_a_hard_link_is_still_no_result(host):
     labels = host.write("labels.csv")
     host.pool(sandbox=False).output(

@@ -1,4 +1,4 @@
-"""A script behaves as under `python main.py`, and its accidents are named."""
+"""A script behaves as under `python main.py`, and its accidents are named, under every runner."""
 
 import gzip
 import json
@@ -71,7 +71,7 @@ LIKE_PYTHON = {
 
 
 @pytest.mark.parametrize("name", LIKE_PYTHON)
-def test_output_is_that_of_python_itself(bare, tmp_path, name):
+def test_output_is_that_of_python_itself(pool, tmp_path, name):
     helpers = dict.fromkeys(["statistics.py", "json.py"], "WHOSE = 'mine'") if name == "own module" else {}
     for file, text in {"main.py": textwrap.dedent(LIKE_PYTHON[name]), **helpers}.items():
         (tmp_path / file).write_text(text)
@@ -79,7 +79,7 @@ def test_output_is_that_of_python_itself(bare, tmp_path, name):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     real = subprocess.run([sys.executable, "-u", "main.py"], cwd=tmp_path, text=True, **pipes)
 
-    outcome = bare.run(LIKE_PYTHON[name], helpers=helpers)
+    outcome = pool.run(LIKE_PYTHON[name], helpers=helpers)
 
     assert outcome.output == real.stdout.replace(f"{tmp_path}/", "") != ""
     assert bool(outcome.error) == bool(real.returncode)
@@ -110,8 +110,8 @@ def test_output_is_that_of_python_itself(bare, tmp_path, name):
     ],
     ids=lambda text: text[:30],
 )
-def test_the_error_is_one_line_that_names_the_cause(bare, code, error):
-    outcome = bare.run(f"print('before')\n{code}" if "Syntax" not in error else code)
+def test_the_error_is_one_line_that_names_the_cause(pool, code, error):
+    outcome = pool.run(f"print('before')\n{code}" if "Syntax" not in error else code)
     assert outcome.error == error
     assert outcome.output.startswith("before\n") or "Syntax" in error
 
@@ -119,14 +119,14 @@ def test_the_error_is_one_line_that_names_the_cause(bare, code, error):
 @pytest.mark.parametrize(
     "stuck", ["while True: print('x')", "ctypes.PyDLL(None).sleep(99)", "os.kill(0, 19)"]
 )
-def test_a_script_that_ignores_signals_still_times_out(bare, stuck):
+def test_a_script_that_ignores_signals_still_times_out(pool, stuck):
     code = f"import ctypes, os, signal as s\ns.pthread_sigmask(s.SIG_BLOCK, s.valid_signals())\n{stuck}"
-    outcome = bare.run(code, timeout=0.3)
+    outcome = pool.run(code, timeout=0.3)
     assert outcome.error == "Timed out after 0.3 s"
     assert outcome.seconds >= 0.3
 
 
-def test_memory_is_summed_over_all_of_a_scripts_processes(bare):
+def test_memory_is_summed_over_all_of_a_scripts_processes(pool):
     code = """
         import os, time
         os.fork(); os.fork()
@@ -134,30 +134,30 @@ def test_memory_is_summed_over_all_of_a_scripts_processes(bare):
         held = b"x" * 80_000_000
         time.sleep(30)
     """
-    assert bare.run(code).error == "Out of memory: over the limit of 200 MB"
+    assert pool.run(code).error == "Out of memory: over the limit of 200 MB"
 
 
-def test_shared_pages_and_untouched_address_space_are_not_over_the_limit(bare):
+def test_shared_pages_and_untouched_address_space_are_not_over_the_limit(pool):
     code = """
         import mmap, os, time
         untouched, held = mmap.mmap(-1, 2**30), b"x" * 100_000_000
         os.fork(); os.fork()
         time.sleep(0.4)
     """
-    assert bare.run(code).error == ""
+    assert pool.run(code).error == ""
 
 
-def test_of_200_mb_of_output_the_head_and_tail_are_kept(bare):
-    output = bare.output("print('first')\nfor _ in range(2000): print('é' * 50_000)\nprint('last')")
+def test_of_200_mb_of_output_the_head_and_tail_are_kept(pool):
+    output = pool.output("print('first')\nfor _ in range(2000): print('é' * 50_000)\nprint('last')")
     assert output.startswith("first\néé") and output.endswith("éé\nlast\n")
     assert "200,002,011 bytes" in output and 8000 < len(output) < 8100
 
 
-def test_output_need_not_be_text(bare):
-    assert bare.output("import os; os.write(1, b'a\\xffb')") == "a\ufffdb"
+def test_output_need_not_be_text(pool):
+    assert pool.output("import os; os.write(1, b'a\\xffb')") == "a\ufffdb"
 
 
-def test_files_left_open_are_whole(bare, tmp_path):
+def test_files_left_open_are_whole(pool, tmp_path):
     code = """
         import gzip, helper, zipfile
         plain = open("working/plain", "w"); plain.write("plain")
@@ -165,21 +165,21 @@ def test_files_left_open_are_whole(bare, tmp_path):
         archive = zipfile.ZipFile("working/archive", "w"); archive.writestr("a", "archive")
     """
     helper = "import gzip\nfile = gzip.open('working/helper', 'wt'); file.write('helper')"
-    assert bare.output(code, helpers={"helper.py": helper}, results=tmp_path / "out") == ""
+    assert pool.output(code, helpers={"helper.py": helper}, results=tmp_path / "out") == ""
     assert (tmp_path / "out/plain").read_text() == "plain"
     assert gzip.decompress((tmp_path / "out/packed").read_bytes()) == b"packed"
     assert gzip.decompress((tmp_path / "out/helper").read_bytes()) == b"helper"
     assert zipfile.Path(tmp_path / "out/archive", "a").read_text() == "archive"
 
 
-def test_nothing_carries_over_from_one_job_to_the_next(bare):
+def test_nothing_carries_over_from_one_job_to_the_next(pool):
     code = """
         import builtins, os, tempfile
         print(hasattr(builtins, "left"), os.listdir(tempfile.gettempdir()).count("left"))
         print(sorted(os.listdir()), len(os.listdir("/proc/self/fd")), hash("text"))
         builtins.left = open(tempfile.gettempdir() + "/left", "w"), open("left", "w")
     """
-    (output,) = {bare.output(code) for _ in range(5)}
+    (output,) = {pool.output(code) for _ in range(5)}
     assert output.startswith("False 0\n['main.py', 'working'] ")
 
 

@@ -18,7 +18,7 @@ from ray._private import ray_constants
 from aide_tree.errors import InputError
 from aide_tree.interpreter.parent import is_secret
 
-# Without the first, Ray listens on every interface, even when it is told to use 127.0.0.1.
+# Without the first, Ray listens on the machine's outward address, even when it is given 127.0.0.1.
 PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 
 # A process has one connection to Ray, which its runners share.

@@ -21,7 +21,7 @@ from aide_tree.interpreter.runner import Job, Machine, Outcome
 _SECONDS_TO_START, _SECONDS_TO_END = 120, 10
 # A machine that goes down may take the script first, and have just the time to say so.
 _KILLED_FROM_OUTSIDE = ("Killed by SIGKILL", "Killed by SIGTERM", "Killed along with")
-_SECONDS_TO_GO_DOWN = 2
+_SECONDS_TO_GO_DOWN = 1
 
 
 class Member:
