@@ -1,10 +1,12 @@
 """agent.mode=ag_generator. The marked tests run real AutoGluon, in an environment that has the extra."""
 
 import json
+import os
 import runpy
 import venv
 from contextlib import chdir
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -78,7 +80,7 @@ def seeded(code, **settings):
 
 def fitted(code, folder):
     """By name, the AutoGluon models that a script leaves, read back from its files."""
-    with chdir(folder):
+    with chdir(folder), mock.patch.dict(os.environ, AG_CPU_COUNT="1"):
         quiet = code.replace("atexit.register", "callable")  # Or it would print when pytest exits.
         Path("inspected.py").write_text(quiet + INSPECT)
         return runpy.run_path("inspected.py", run_name="__main__")["FITTED"]
