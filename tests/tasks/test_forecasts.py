@@ -93,7 +93,7 @@ def test_single_events_keep_their_columns():
     days = pd.Timestamp("2020") + pd.to_timedelta(np.random.default_rng(0).integers(2000, size=200), "D")
     houses().assign(built=days).to_csv("houses.csv", index=False)
     journal = search(script(), data="houses.csv", goal="Predict the price next year")
-    assert (nodes(journal)[0].status, journal.task.baseline) == ("ok", {})
+    assert (nodes(journal)[0].status, list(journal.task.baseline)) == ("ok", ["one guess for every row"])
 
 
 def daily(**columns):
