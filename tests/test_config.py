@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from aide_tree import InputError, config
 from aide_tree.cli.arguments import parse
+from aide_tree.config.manual import manual
 
 
 @settings(derandomize=True, deadline=None)
@@ -59,6 +60,6 @@ def test_bad_settings(key, value, message):
         config.load({key: value})
 
 
-def test_the_manual_lists_every_key():
-    manual = (Path(__file__).parents[1] / "docs" / "configuration.md").read_text()
-    assert [key for key in config.KEYS if f"`{key}`" not in manual] == []
+def test_the_manual_is_current_and_lists_every_key():
+    assert (Path(__file__).parents[1] / "docs" / "configuration.md").read_text() == manual(), "run make docs"
+    assert [key for key in config.KEYS if f"| `{key}` |" not in manual()] == []

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from aide_tree.config import Config
+from aide_tree.config import HEURISTIC_SECONDS, Config
 from aide_tree.errors import InputError, some
 from aide_tree.interpreter import Machine, Runner
 from aide_tree.render import render
@@ -18,8 +18,7 @@ from aide_tree.tree import Evaluation, Files, Journal, Move, Node, Proposal, Res
 log = logging.getLogger("aide")
 
 MARK = re.compile(r"#[ \t]*tune:")
-TUNING_SECONDS = 60  # With no model and no limit. The usual 20 steps are too few for a blind search.
-TUNING_ROUNDS = 20  # Or the time for this many evaluations in a row, if that is longer.
+TUNING_ROUNDS = 20  # With no model and no limit, a search has time for at least this many evaluations.
 
 
 async def load_problem(
@@ -35,7 +34,7 @@ async def load_problem(
         )
     agent = config.agent
     if own_limit := not (has_model or agent.steps or agent.time_limit):
-        agent.time_limit = max(TUNING_SECONDS, round(TUNING_ROUNDS * baseline.seconds))
+        agent.time_limit = max(HEURISTIC_SECONDS, round(TUNING_ROUNDS * baseline.seconds))
     if not has_model and not MARK.search(scorer.template):
         log.warning(
             "The template marks no constants, so with no model it is only scored. "
