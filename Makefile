@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo docs test test-autogluon lint
+.PHONY: bench demo docs test test-autogluon lint
 
 demo: .venv/.installed
 	$(BIN)/aide data_dir=example_tasks/house_prices goal="Predict the sales price for each house" eval="RMSE between log-prices"
@@ -16,6 +16,10 @@ test-autogluon:
 
 docs: .venv/.installed
 	$(BIN)/python -m aide_tree.config.manual > docs/configuration.md
+
+# Needs the torch and ui extras, and chromium. AIDEML is a virtual environment that has aideml.
+bench: .venv/.dev-installed
+	@$(BIN)/python -m benchmarks.speed $(if $(AIDEML),--aideml $(AIDEML)) $(SECTIONS)
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .
