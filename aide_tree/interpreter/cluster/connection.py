@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -44,8 +45,10 @@ def leave(user: object) -> None:
 
 def _connect(stack: ExitStack) -> None:
     address = os.environ.get("RAY_ADDRESS") or "local"
-    if "://" in address:
-        raise InputError("RAY_ADDRESS must be HOST:PORT or auto. Run aide on a machine of the cluster.")
+    if not re.fullmatch(r"local|auto|[^/]+:\d{1,5}", address):
+        raise InputError(
+            f"RAY_ADDRESS must be HOST:PORT or auto, not {address!r}. Run aide on a machine of the cluster."
+        )
     # Under `uv run`, Ray would upload the current folder, with its data and its .env.
     ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
     if address == "local":
