@@ -1,5 +1,7 @@
 """Runs in the sandbox, on Python 3.9 or later: builds a problem, or scores one candidate on it."""
 
+import copyreg
+import hashlib
 import hmac
 import importlib
 import json
@@ -29,6 +31,49 @@ class Unpickler(pickle.Unpickler):
     def persistent_load(self, saved):
         is_path, rest = saved
         return (Path if is_path else str)(f"{HOME}{rest}")
+
+
+def digest(whole, met=None):
+    """Of what a value holds. Its pickle would change with the version of Python, NumPy or pandas."""
+    total, pending, met = hashlib.sha256(), [whole], {} if met is None else met
+    while pending:
+        value = pending.pop()
+        if value is None or isinstance(value, (str, int, float, Path)):
+            parts = str(value).replace(str(HOME), "").encode(errors="replace")
+        elif id(value) in met:
+            parts = b"again %d" % met[id(value)][0]
+        else:
+            if not isinstance(value, (tuple, bytes)):  # Python shares equal ones as it likes.
+                met[id(value)] = len(met), value
+            parts = parts_of(value, met)
+        if isinstance(parts, bytes):
+            total.update(b"%d:" % len(parts) + parts)
+        else:
+            total.update(b"%d[" % len(parts))
+            pending += parts
+    return total.hexdigest()
+
+
+def parts_of(value, met):
+    """Bytes, or the values inside."""
+    library = type(value).__module__.partition(".")[0]
+    if isinstance(value, (bytes, list, tuple)):
+        return value
+    if isinstance(value, dict):
+        return list(value.items())
+    if isinstance(value, (set, frozenset)):
+        return sorted(digest(item, met) for item in value)
+    if callable(value) and hasattr(value, "__name__"):
+        return [value.__name__]
+    if library == "numpy" and hasattr(value, "tobytes"):
+        return [value.shape, value.tolist() if value.dtype.hasobject else value.tobytes()]
+    if library == "numpy" and hasattr(value, "standard_normal"):
+        return [value.bit_generator.state if hasattr(value, "bit_generator") else value.get_state()]
+    if library == "pandas" and hasattr(value, "to_csv"):
+        return [value.to_csv()]
+    reduce = copyreg.dispatch_table.get(type(value))
+    reduced = reduce(value) if reduce else value.__reduce_ex__(4)
+    return [*reduced[:3], *(list(items or ()) for items in reduced[3:5])]
 
 
 def enter():
@@ -79,7 +124,7 @@ def build():
     if not (isinstance(problem.timeout, (int, float)) and problem.timeout > 0):
         raise ValueError(f"timeout must be a positive number of seconds, not {problem.timeout!r}")
     save(problem, "search")  # First, in case held_out() changes it.
-    shared = set(opened)
+    instances, shared = digest(problem), set(opened)
     held_out = problem.held_out()
     if held_out is not None:
         if not isinstance(held_out, aide_base.BaseProblem):
@@ -90,6 +135,7 @@ def build():
         "template": textwrap.dedent(problem.template_program).strip() + "\n",
         "description": textwrap.dedent(problem.task_description).strip(),
         "entry": aide_base.entry_point(problem.template_program),
+        "instances": instances,
         "timeout": problem.timeout,
         "held_out_timeout": 0 if held_out is None else float(held_out.timeout),
         "private": [str(path.relative_to(HOME)) for path in private if HOME in path.parents],

@@ -32,6 +32,12 @@ def function_at(place: str) -> Function | None:
     return function  # type: ignore[no-any-return]
 
 
+def source_of(function: Function) -> str:
+    with suppress(OSError, TypeError):
+        return inspect.getsource(function)
+    return ""
+
+
 def wants_probabilities(function: Function) -> bool:
     """Told by the name of its second parameter, as scikit-learn's are named."""
     return bool(re.search("prob|score", "".join(list(inspect.signature(function).parameters)[1:2])))
@@ -80,6 +86,6 @@ def as_metric(function: Function, question: Question, truth: Array) -> Metric:
             f"task.metric: {name} gives {right:g} for the truth and {shuffled:g} for it shuffled."
         )
     meaning = "the user's own function"
-    with suppress(OSError, TypeError):
-        meaning += f":\n```python\n{clip(inspect.getsource(function), 1500)}```\n"
+    if source := source_of(function):
+        meaning += f":\n```python\n{clip(source, 1500)}```\n"
     return Metric(name, meaning, formula, needs, maximize=right > shuffled, several=bool(question.several))

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import hmac
 import json
-import os
 import re
 import secrets
 import shutil
@@ -16,6 +15,7 @@ from typing import Any
 from aide_tree.config import Config
 from aide_tree.errors import InputError
 from aide_tree.interpreter import Job, Outcome, Runner
+from aide_tree.tasks.fingerprint import fingerprint_of
 from aide_tree.tree import Evaluation, Score
 
 MAIN = "prob.py"
@@ -59,10 +59,7 @@ class Scorer:
         self.timeout = min(found["timeout"], self._config.exec.timeout)
         self.held_out_timeout = min(found["held_out_timeout"], self._config.exec.timeout)
         # The instances count too, as an unseeded generator makes others each time.
-        instances = (self._folder / "built/search.pickle").read_bytes()
-        for varying in self._folder.parts[-2:]:
-            instances = instances.replace(os.fsencode(varying), b"")
-        self.fingerprint = hashlib.sha256(digest + instances).hexdigest()
+        self.fingerprint = fingerprint_of(digest.hex(), found["instances"])
 
         names = [path.relative_to(self._home) for path in self._home.rglob("*") if path.is_file()]
         self.withheld = [

@@ -1,7 +1,6 @@
 """Improving some files of a repository, which the user's own command scores."""
 
 import asyncio
-import hashlib
 import json
 import logging
 import math
@@ -16,6 +15,7 @@ from aide_tree.errors import InputError, some
 from aide_tree.files import decode, write_whole
 from aide_tree.interpreter import Runner
 from aide_tree.render import render
+from aide_tree.tasks.fingerprint import fingerprint_of
 from aide_tree.tasks.repo import rules
 from aide_tree.tasks.repo.branch import Branch, Origin
 from aide_tree.tasks.repo.checkout import Checkout
@@ -120,7 +120,6 @@ class RepoTask:
             notes.append(f"The score is noisy: the baseline gave {min(samples):.6g} to {max(samples):.6g}.")
         if outputs := sorted(self.evaluator.outputs - self.checkout.caches):
             notes.append(f"The command rewrites {some(outputs)}, which is therefore not read-only.")
-        facts = [repo.command, repo.metric, repo.maximize, sorted(self.checkout.files.items())]
         return TaskInfo(
             goal=mask(self._config.goal or f"{'Raise' if repo.maximize else 'Lower'} {repo.metric}."),
             metric=repo.metric or "",
@@ -128,7 +127,7 @@ class RepoTask:
             validation=mask(f"the command `{repo.command}`"),
             notes=notes,
             baseline={"the working tree": self._base.value},
-            fingerprint=hashlib.sha256(ascii(facts).encode()).hexdigest(),
+            fingerprint=fingerprint_of(repo.command, repo.metric, repo.maximize, self.checkout.files),
         )
 
     def open(self, bench: Bench) -> Mapping[str, Proposal]:
