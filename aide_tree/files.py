@@ -1,15 +1,22 @@
-"""Reading and writing whole files."""
+"""Reading and writing whole files, and telling a full disk."""
 
+import re
 from pathlib import Path
 from typing import TextIO
 
 _BLOCK = 1 << 20
+# By its words, as it may come through a library, Git, a script or another machine.
+NO_ROOM = re.compile(r"No space left|(?:Disk|Disc) quota exceeded|File too large")
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
     """Replace `path` in one step, so that a reader or a crash never meets half a file."""
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+    try:
+        partial.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+    except OSError as problem:
+        partial.unlink(missing_ok=True)
+        raise OSError(problem.errno, problem.strerror, str(path)) from None
     partial.replace(path)
 
 

@@ -3,6 +3,7 @@
 import importlib
 import os
 import re
+import shlex
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from aide_tree.config import Config
 from aide_tree.errors import InputError, did_you_mean
 
 EXAMPLES = "example_tasks"
@@ -91,6 +93,18 @@ def workspace_in(root: Path) -> Iterator[Path]:
             yield mark.with_suffix("")
         finally:
             _remove(mark)
+
+
+def full_disk(problem: Exception, config: Config, run: Path | None) -> InputError:
+    rooms = [
+        f"{key} has {shutil.disk_usage(folder).free // 10**6:,} MB free"
+        for key, folder in (("log_dir", config.log_dir), ("workspace_dir", config.workspace_dir))
+        if Path(folder).exists()
+    ]
+    onward = f"go on with: aide resume {shlex.quote(str(run))}" if run else "start again."
+    return InputError(
+        f"The disk is full ({'; '.join([str(problem).rstrip('.'), *rooms])}). Make room, then {onward}"
+    )
 
 
 def _remove(mark: Path) -> None:

@@ -39,6 +39,7 @@ class Journal:
         self._zero = time.monotonic() if started is None else started
         self._unwritten: list[str] = []
         self._system: str | None = None
+        self._intact = 0  # Bytes of the whole lines that were read.
 
     @classmethod
     def read(cls, folder: Path, started: float | None = None) -> "Journal":
@@ -51,11 +52,18 @@ class Journal:
                 if not line.endswith(b"\n"):
                     break  # Torn by a crash, so it never counted.
                 try:
-                    journal._apply(json.loads(line))
+                    record = json.loads(line)
+                    if number == 1 and record["version"] > FORMAT:
+                        raise InputError(
+                            f"{folder} has journal format {record['version']}, and this version reads up "
+                            f"to {FORMAT}. Upgrade aide-tree."
+                        )
+                    journal._apply(record)
                 except InputError:
                     raise
                 except (ValueError, LookupError, TypeError, AttributeError):
                     raise InputError(f"{path} is damaged at line {number}.") from None
+                journal._intact += len(line)
         if not hasattr(journal, "task"):
             raise InputError(f"{path} is empty.")
         journal.folder = folder
@@ -70,7 +78,7 @@ class Journal:
             write_whole(path, "".join([header, *self._unwritten]))
             self._unwritten = []
         else:
-            os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
+            os.truncate(path, self._intact)
         self.folder = folder
         self._flush(durable=True)
 
@@ -89,9 +97,9 @@ class Journal:
 
     def add_reply(self, topic: str, reply: Reply, model: str = "", system: str = "", user: str = "") -> None:
         """The request is kept for people to read. Its system text is stored only when it changes."""
-        repeated, self._system = system == self._system, system
-        request = {"model": model, "system": None if repeated else system, "user": user}
+        request = {"model": model, "system": None if system == self._system else system, "user": user}
         self._record("reply", topic=topic, request=request, reply=reply)
+        self._system = system
 
     def add(self, node: Node) -> None:
         self._record("node", node=node)
@@ -116,17 +124,18 @@ class Journal:
         text, self._unwritten = "".join(self._unwritten).encode(), []
         with (self.folder / FILE_NAME).open("ab", buffering=0) as file:
             size = file.tell()
-            if file.write(text) != len(text):
+            try:
+                while text:  # After a short write, the next one says why.
+                    text = text[file.write(text) :]
+                if durable:
+                    os.fsync(file.fileno())
+            except OSError as problem:
                 file.truncate(size)
-                raise OSError(f"No space left to write {file.name}")
-            if durable:
-                os.fsync(file.fileno())
+                raise OSError(problem.errno, problem.strerror, str(file.name)) from None
 
     def _apply(self, record: Json) -> None:
         self.seconds = record["at"]
         match record["event"]:
-            case "format" if record["version"] > FORMAT:
-                raise InputError(f"This run has journal format {record['version']}; upgrade aide-tree.")
             case "start":
                 self.task, self.config, self.ending = TaskInfo(**record["task"]), record["config"], None
                 self.tree = getattr(self, "tree", None) or Tree(self.task.maximize)

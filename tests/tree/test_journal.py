@@ -50,7 +50,10 @@ def test_a_line_torn_at_any_byte_loses_only_itself():
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [('"version": 1', '"version": 2', "format 2; upgrade"), ('"node": {', '"node": [', "damaged at line 4")],
+    [
+        ('"version": 1', '"version": 2', "format 2, .* Upgrade"),
+        ('"node": {', '"node": [', "damaged at line 4"),
+    ],
 )
 def test_what_cannot_be_read_is_refused(old, new, message):
     chain(2)
