@@ -5,25 +5,26 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
 from aide_tree import config as configuration
 from aide_tree import views
 from aide_tree.errors import InputError
-from aide_tree.experiment import folders, replay, seeding
+from aide_tree.experiment import folders, seeding
 from aide_tree.experiment.blocking import block_on
 from aide_tree.experiment.conduct import conduct
 from aide_tree.experiment.parts import Parts
+from aide_tree.experiment.settings import settle
 from aide_tree.experiment.shown import Shown
 from aide_tree.experiment.solution import NoSolution, Solution
+from aide_tree.files import NO_ROOM
 from aide_tree.interpreter import Runner
 from aide_tree.llm import Backend
 from aide_tree.operators import Operator
 from aide_tree.search import Policy
 from aide_tree.tasks import Task
-from aide_tree.tree import SEED, Journal, is_step
+from aide_tree.tree import SEED, Journal
 from aide_tree.views import facts
 
 StrPath = str | os.PathLike[str]
@@ -116,11 +117,13 @@ class Experiment(Shown):
                 stack.enter_context(folders.claimed(self.folder))
             journal = Journal.read(self.folder, started) if self.folder else Journal(started)
             self.attempted, seeds = journal, self._seeds(journal)
-            config = self._config(journal, seeds, steps)
+            config = settle(self._settings, steps, journal, seeds, self._parts)
             try:
                 block_on(conduct(config, self._parts, seeds, journal, self._quiet))
-            except InputError as problem:
-                if journal.folder or not journal.usage.calls:
+            except (InputError, OSError) as problem:
+                if NO_ROOM.search(str(problem)):
+                    raise folders.full_disk(problem, config, journal.folder) from None
+                if journal.folder or not journal.usage.calls or isinstance(problem, OSError):
                     raise
                 raise InputError(
                     f"{problem} (Spent before this was found: {facts.spent(journal.usage).text}.)"
@@ -146,45 +149,6 @@ class Experiment(Shown):
             return seeding.Seeds()
         return seeding.find(configuration.load(journal.config, self._settings))
 
-    def _config(self, journal: Journal, seeds: seeding.Seeds, steps: int | None) -> configuration.Config:
-        source = replay.source_of(self._settings.get("agent.code.model"))
-        stored = replay.settings_for(source) if source and not journal.folder else [journal.config]
-        more = {} if steps is None else {"agent.steps": steps}
-        config = configuration.load(seeds.settings(self._settings), *stored, self._settings, more)
-        if not journal.folder:
-            config.seed_from = seeds.pinned(config.seed_from)
-        if steps and journal.folder:
-            nodes = journal.tree.nodes.values()
-            has_model = self._parts.backends(config) is not None
-            config.agent.steps = steps + sum(is_step(node, has_model) for node in nodes)
-        spent = journal.ending and journal.ending.stop.reason == "time_limit"
-        if spent and config.agent.time_limit == journal.config["agent"]["time_limit"]:
-            raise InputError(
-                "The run has used up its time. To go on, resume it with a higher agent.time_limit."
-            )
-        _forget_prices(config, configuration.load(journal.config), self._settings)
-        if config.agent.code.codex_branch_sessions:
-            config.agent.search.code_ahead = 0  # A conversation takes one turn at a time.
-        if config.data_dir and config.problem:
-            raise InputError("Give data_dir for a dataset or problem for a heuristic, not both.")
-        if config.repo.path and (config.data_dir or config.problem):
-            raise InputError("Give only one of data_dir, problem and repo.path.")
-        config.repo.path = config.repo.path and folders.find("repo.path", config.repo.path)
-        config.problem = config.problem and folders.find("problem", config.problem)
-        if config.data_dir:
-            config.data_dir = folders.find("data_dir", config.data_dir)
-        elif not self._parts.own_task and config.kind == "dataset":
-            raise InputError("Say where the data is, with data_dir=FOLDER.")
-        path, colon, function = (config.task.metric or "").rpartition(".py:")
-        if colon:
-            config.task.metric = f"{folders.find('task.metric', path + '.py')}:{function}"
-        config.desc_file = config.desc_file and folders.find("desc_file", config.desc_file)
-        config.log_dir = str(
-            journal.folder.parent if journal.folder else Path(config.log_dir).expanduser().absolute()
-        )
-        config.workspace_dir = str(Path(config.workspace_dir).expanduser().absolute())
-        return config
-
     def _solution(self, journal: Journal) -> Solution:
         assert journal.ending and journal.folder
         if not self._quiet:
@@ -203,14 +167,3 @@ class Experiment(Shown):
             verified=not journal.task.unverified,
             folder=journal.folder,
         )
-
-
-def _forget_prices(
-    config: configuration.Config, before: configuration.Config, given: Mapping[str, Any]
-) -> None:
-    """A stored price was that of the stored model. A role that is not named follows the code model."""
-    for key in ("agent.code", "agent.feedback", "report"):
-        old, new = map(attrgetter(key), (before, config))
-        changed = (old.model or before.agent.code.model) != (new.model or config.agent.code.model)
-        if changed and f"{key}.price" not in given:
-            new.price = None

@@ -1,6 +1,5 @@
 """Trying a task's evaluator before any search, with no model."""
 
-from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,8 +28,5 @@ async def check(config: Config) -> list[Finding]:
         config = replace(
             config, repo=replace(config.repo, path=folders.find("repo.path", config.repo.path or ""))
         )
-    async with AsyncExitStack() as stack:
-        workspace = stack.enter_context(folders.workspace_in(Parts().workspace_dir(config)))
-        runner = Parts().runner(config, workspace)
-        stack.push_async_callback(runner.close)
-        return await _CHECKS[config.kind](config, runner, await runner.start(), workspace)
+    async with Parts().started(config) as (runner, machine, workspace):
+        return await _CHECKS[config.kind](config, runner, machine, workspace)

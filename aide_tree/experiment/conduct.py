@@ -3,8 +3,9 @@
 import asyncio
 import dataclasses
 import logging
-import math
-from contextlib import AsyncExitStack, suppress
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack, ExitStack, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -12,14 +13,15 @@ from aide_tree import views
 from aide_tree.config import Config, to_yaml
 from aide_tree.errors import InputError
 from aide_tree.experiment import folders, panel, replay
+from aide_tree.experiment.ending import conclude
 from aide_tree.experiment.parts import Parts
 from aide_tree.experiment.seeding import Seeds
 from aide_tree.experiment.submissions import Submissions
 from aide_tree.files import write_whole
-from aide_tree.llm import Model, Request, open_models
+from aide_tree.interpreter import Runner
+from aide_tree.llm import Model, open_models
 from aide_tree.llm.replay import Replay
-from aide_tree.operators import Attempt, Operator, Portfolio, Review, Tune, memory, model_operators
-from aide_tree.render import render
+from aide_tree.operators import Attempt, Operator, Portfolio, Review, Tune, model_operators
 from aide_tree.search import Plan, Search, head_start
 from aide_tree.search.policies import AfterSeeds, InOrder
 from aide_tree.tasks import Bench, Task
@@ -40,86 +42,112 @@ async def conduct(config: Config, parts: Parts, seeds: Seeds, journal: Journal, 
         source = backends.code.source.tree if backends and isinstance(backends.code, Replay) else None
         if not (code or config.agent.portfolio or own_operators):
             raise InputError("With agent.portfolio=false a model must write the scripts. Set an API key.")
-        workspace = stack.enter_context(folders.workspace_in(parts.workspace_dir(config)))
-        runner = parts.runner(config, workspace)
-        stack.push_async_callback(runner.close)
-        machine = await runner.start()  # It warms up while the data is read.
+        # The runner warms up while the data is read.
+        runner, machine, workspace = await stack.enter_async_context(parts.started(config))
         if config.agent.mode:
             panel.require_autogluon(machine)
+
         early: list[Move] = []
-        if (
-            code
-            and not (journal.folder or source or seeds.scripts)
-            and (brief := await parts.early_brief(config, feedback, workspace, machine))
-        ):
-            early = await stack.enter_async_context(head_start(config, policy, model_operators(code, brief)))
         if not journal.folder:
             seeds.lend_scorer(config, journal)
+        if code and not (journal.folder or source or seeds.scripts):
+            glance = await parts.early_brief(config, feedback, workspace, machine)
+            drafters = model_operators(code, glance, in_repo=False) if glance else []
+            early = await stack.enter_async_context(head_start(config, policy, drafters)) if drafters else []
         task = await parts.task(config, feedback, journal, workspace, runner, machine)
         if config.agent.mode and not (seeds.scripts or (journal.folder and journal.tree.nodes)):
             seeds = panel.built_in_seed(task)
-        info = _continuing(journal, task.info) if journal.folder else seeds.noted_in(task.info)
-        if not (config.exec.sandbox or info.unverified):
-            info = dataclasses.replace(
-                info, unverified="the sandbox is off, so scripts could reach the scoring"
-            )
 
-        name = config.exp_name or Path(config.data_dir or config.problem or config.repo.path or "run").stem
-        folder = journal.folder or folders.new_run_folder(Path(config.log_dir), name)
-        if journal.folder is None:
-            stack.enter_context(folders.claimed(folder))
-        else:
-            journal.keep_in(folder)
-        journal.start(info, dataclasses.asdict(config))
-        if not journal.folder:
-            seeds.begin(journal)
-        for move in early:
-            journal.begin(move)
-        journal.keep_in(folder)
-        write_whole(folder / "config.yaml", to_yaml(config))
-
-        progress = views.Progress(
-            journal, config.agent.step_limit, config.agent.time_limit, bool(code), lambda: runner.doing
-        )
-        outputs = views.Folder(journal, config.generate_report)
-        outputs.write()
-        stack.callback(outputs.write)
-
+        folder = stack.enter_context(_stored(journal, config, task.info, seeds, early))
         submissions = Submissions(journal)
+        show = stack.enter_context(_shown(journal, config, runner, bool(code), quiet))
 
         def refresh() -> None:
             submissions.note_best()
-            outputs.refresh()
-            if not quiet:
-                progress.update()
+            show()
 
-        if not quiet:
-            stack.enter_context(progress)
         if not code and not own_operators:
             log.warning(NO_KEY)
         try:
-            scripts = task.open(Bench(runner, machine, journal.tree, folder, workspace))
-            scripts = seeds.untried(scripts, journal)
+            scripts = seeds.untried(
+                task.open(Bench(runner, machine, journal.tree, folder, workspace)), journal
+            )
             seeds.adopt(task, journal)
             refresh()
-            brief = cache(task.brief)
-            operators: list[Operator] = [
-                *(model_operators(code, brief) if code else ()),
-                *([Attempt(code, brief), Review(feedback, brief)] if code and feedback else ()),
+            operators = [
+                *_operators(config, task, code, feedback),
                 Portfolio(scripts),
                 Portfolio(seeds.scripts, SEED),
-                *([Tune(config.seed)] if config.agent.portfolio and config.agent.search.tune else ()),
                 *own_operators,
             ]
             plan = Plan(config, task, [InOrder(scripts), AfterSeeds(policy)], operators)
             plan = replay.repeating(plan, source) if source else plan
             stop = await Search(plan, journal, runner, refresh).run()
-            ending = await _ending(stop, config, journal, task, reporter)
+            ending = await conclude(stop, config, journal, task, reporter)
             submissions.note_final(ending.result)
             journal.end(ending)
         except asyncio.CancelledError:
             journal.end(Ending(Stop("interrupted", "The run was interrupted."), Result()))
             raise
+
+
+@contextmanager
+def _stored(
+    journal: Journal, config: Config, info: TaskInfo, seeds: Seeds, early: list[Move]
+) -> Iterator[Path]:
+    """Record this start, in the run's folder. A new run gets one, and holds it until the block ends."""
+    info = _continuing(journal, info) if journal.folder else seeds.noted_in(info)
+    if not (config.exec.sandbox or info.unverified):
+        info = dataclasses.replace(info, unverified="the sandbox is off, so scripts could reach the scoring")
+    with ExitStack() as stack:
+        if folder := journal.folder:
+            journal.keep_in(folder)
+            journal.start(info, dataclasses.asdict(config))
+        else:
+            name = (
+                config.exp_name or Path(config.data_dir or config.problem or config.repo.path or "run").stem
+            )
+            folder = folders.new_run_folder(Path(config.log_dir), name)
+            stack.enter_context(folders.claimed(folder))
+            stack.callback(lambda: journal.folder or shutil.rmtree(folder))  # If no journal can be written.
+            journal.start(info, dataclasses.asdict(config))
+            seeds.begin(journal)
+            for move in early:
+                journal.begin(move)
+            journal.keep_in(folder)
+        write_whole(folder / "config.yaml", to_yaml(config))
+        yield folder
+
+
+@contextmanager
+def _shown(
+    journal: Journal, config: Config, runner: Runner, has_model: bool, quiet: bool
+) -> Iterator[Callable[[], None]]:
+    """Gives a function that brings the folder's views and the terminal up to date."""
+    agent, outputs = config.agent, views.Folder(journal, config.generate_report)
+    progress = views.Progress(journal, agent.step_limit, agent.time_limit, has_model, lambda: runner.doing)
+
+    def refresh() -> None:
+        outputs.refresh()
+        if not quiet:
+            progress.update()
+
+    outputs.write()
+    try:
+        with nullcontext() if quiet else progress:
+            yield refresh
+    finally:
+        outputs.write()
+
+
+def _operators(config: Config, task: Task, code: Model | None, feedback: Model | None) -> Iterator[Operator]:
+    brief, in_repo = cache(task.brief), config.kind == "repo"
+    if code:
+        yield from model_operators(code, brief, in_repo)
+    if code and feedback:
+        yield from (Attempt(code, brief, in_repo), Review(feedback, brief, in_repo))
+    if config.agent.portfolio and config.agent.search.tune:
+        yield Tune(config.seed)
 
 
 def _continuing(journal: Journal, info: TaskInfo) -> TaskInfo:
@@ -130,37 +158,3 @@ def _continuing(journal: Journal, info: TaskInfo) -> TaskInfo:
         )
     before = journal.task
     return dataclasses.replace(info, unverified=info.unverified or before.unverified, notes=before.notes)
-
-
-async def _ending(stop: Stop, config: Config, journal: Journal, task: Task, reporter: Model | None) -> Ending:
-    if not journal.tree.best:
-        return Ending(stop, Result())
-    seconds = (config.agent.time_limit or math.inf) - journal.clock()
-    wanted = config.generate_report and stop.reason not in ("model_error", "usage_limit")
-    result, narrative = await asyncio.gather(
-        task.finish(seconds), _narrative(journal, reporter if wanted else None, seconds)
-    )
-    failed = [node for node in journal.tree.nodes.values() if node.operator == SEED and node.error]
-    notes = [f"The seed, {node.hint}, failed: {node.error}" for node in failed]
-    return Ending(stop, dataclasses.replace(result, notes=[*notes, *result.notes]), narrative)
-
-
-async def _narrative(journal: Journal, reporter: Model | None, seconds: float) -> str:
-    tree = journal.tree
-    if reporter:
-        best = [memory.attempt(tree.untuned(node)) for node in tree.leaders[:8]]
-        prompt = render(
-            "prompts/narrative.md",
-            task=journal.task,
-            count=len(tree.nodes),
-            best=best,
-            lessons=memory.lessons(tree, 12, []),
-        )
-        with suppress(Exception):  # The report has its facts either way.
-            async with asyncio.timeout(min(seconds, 120)):
-                return (
-                    await reporter.ask(
-                        Request("You write short reports.", prompt), f"report/{len(tree.nodes)}"
-                    )
-                ).text
-    return ""

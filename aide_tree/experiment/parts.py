@@ -6,14 +6,15 @@ import inspect
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from aide_tree.config import Config
 from aide_tree.errors import InputError, did_you_mean
-from aide_tree.experiment.folders import examples_folder
+from aide_tree.experiment.folders import examples_folder, workspace_in
 from aide_tree.interpreter import LocalRunner, Machine, Runner
 from aide_tree.llm import Backend, Backends, Model, choose_backends
 from aide_tree.operators import Operator
@@ -97,7 +98,17 @@ class Parts:
             config.agent.code.model = backends.code.name  # A resumed run goes on with the same model.
         return backends
 
-    def workspace_dir(self, config: Config) -> Path:
+    @asynccontextmanager
+    async def started(self, config: Config) -> AsyncIterator[tuple[Runner, Machine, Path]]:
+        """A runner that takes jobs, what they find, and a scratch folder. All are gone afterwards."""
+        with workspace_in(self._workspace_dir(config)) as workspace:
+            runner = self.runner(config, workspace)
+            try:
+                yield runner, await runner.start(), workspace
+            finally:
+                await runner.close()
+
+    def _workspace_dir(self, config: Config) -> Path:
         """Copies of a repository must not lie in a project, whose files uv, pytest and others look up for."""
         folder = Path(config.workspace_dir).expanduser().absolute()
         root = config.repo.path and Path(config.repo.path).expanduser().resolve()

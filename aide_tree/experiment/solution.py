@@ -1,13 +1,11 @@
 """What a run returns."""
 
-from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from aide_tree import config as configuration
 from aide_tree.errors import InputError
-from aide_tree.experiment import folders
 from aide_tree.experiment.blocking import block_on
 from aide_tree.experiment.parts import Parts
 from aide_tree.experiment.shown import Shown
@@ -54,11 +52,7 @@ def predict(run: Path, rows: "pd.DataFrame", as_saved: bool) -> "pd.DataFrame":
     config = configuration.load(journal.config)
 
     async def in_sandbox() -> "pd.DataFrame":
-        async with AsyncExitStack() as stack:
-            workspace = stack.enter_context(folders.workspace_in(Path(config.workspace_dir)))
-            runner = Parts().runner(config, workspace)
-            stack.push_async_callback(runner.close)
-            await runner.start()
+        async with Parts().started(config) as (runner, _, workspace):
             return await dataset.predict(journal, rows, as_saved, runner, workspace)
 
     return block_on(in_sandbox())

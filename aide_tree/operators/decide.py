@@ -35,8 +35,8 @@ class _Decider:
     by_model = True
     name: str
 
-    def __init__(self, model: Model, brief: Callable[[float], str]) -> None:
-        self._model, self._brief = model, brief
+    def __init__(self, model: Model, brief: Callable[[float], str], in_repo: bool) -> None:
+        self._model, self._brief, self._in_repo = model, brief, in_repo
 
     async def _ask(
         self, tree: Tree, topic: str, request: Callable[[float, dict[str, Any]], Request]
@@ -49,7 +49,7 @@ class _Decider:
                 "earlier": sum(node.by_model for node in tree.nodes.values()) - len(recent),
                 "last": _last(tree),
                 "best": tree.best,
-                "subject": Subject(tree, _last(tree)),
+                "subject": Subject(tree, _last(tree), self._in_repo),
                 "may_stop": _may_stop(tree),
             }
             try:
@@ -74,7 +74,7 @@ class Attempt(_Decider):
         )
         verdict, reason = read_verdict(reply.text, ["stop"])
         with suppress(UnreadableReply):
-            Subject(tree, last).read(reply.text)
+            Subject(tree, last, self._in_repo).read(reply.text)
             verdict = ""
         if verdict and not reply.truncated and _may_stop(tree):
             return Stop("model_stop", f"The model chose to stop. {reason}".strip())

@@ -14,17 +14,11 @@ START = "1"  # In a repository, the node that is the working tree.
 FILES_LENGTH = 80_000  # Characters of editable files in one prompt.
 
 
-def is_repo(tree: Tree) -> bool:
-    """The repository task, and no other built-in one, starts with a candidate named "baseline"."""
-    first = tree.nodes.get(START)
-    return bool(first and (first.operator, first.hint) == ("portfolio", "baseline"))
-
-
 class Subject:
     """The files that a reply changes: those of `parent`, or those that a draft starts from."""
 
-    def __init__(self, tree: Tree, parent: Node | None) -> None:
-        self.is_repo, self._tree = is_repo(tree), tree
+    def __init__(self, tree: Tree, parent: Node | None, in_repo: bool) -> None:
+        self.is_repo, self._tree = in_repo, tree
         self.noun = "version" if self.is_repo else "script"
         self._files = parent.files if parent else {}
         if self.is_repo:

@@ -19,24 +19,27 @@ _TEMPLATES = {name: name for name in ("draft", "debug", "improve", "crossover")}
 _TEMPLATES |= dict.fromkeys(("e1", "e2", "m1", "m2", "m3"), "evolve")
 
 
-def model_operators(model: Model, brief: Callable[[float], str]) -> list[Operator]:
+def model_operators(model: Model, brief: Callable[[float], str], in_repo: bool) -> list[Operator]:
     brief = cache(brief)
     plans: dict[str, str] = {}
-    return [Write(name, model, brief, plans) for name in _TEMPLATES]
+    return [Write(name, model, brief, in_repo, plans) for name in _TEMPLATES]
 
 
 class Write:
     by_model = True
 
-    def __init__(self, name: str, model: Model, brief: Callable[[float], str], plans: dict[str, str]) -> None:
-        self.name, self._model, self._brief = name, model, brief
-        self._plans = (
-            plans  # By move, shared by all four: the tree learns a plan only once its script has run.
-        )
+    def __init__(
+        self, name: str, model: Model, brief: Callable[[float], str], in_repo: bool, plans: dict[str, str]
+    ) -> None:
+        self.name, self._model, self._brief, self._in_repo = name, model, brief, in_repo
+        self._plans = plans  # By move, and shared: the tree learns a plan only once its script has run.
         self._rooms: tuple[float, ...] = ROOMS
 
     async def propose(self, move: Move, tree: Tree) -> Proposal:
-        subject, problem = Subject(tree, tree.nodes[move.parents[0]] if move.parents else None), ""
+        subject, problem = (
+            Subject(tree, tree.nodes[move.parents[0]] if move.parents else None, self._in_repo),
+            "",
+        )
         for turn in range(TRIES):
             reply = await self._ask(move, tree, turn, problem)
             try:
@@ -88,7 +91,7 @@ class Write:
             if other.id in self._plans and other.parents == move.parents
         ][:lines]
         siblings = running + memory.siblings(tree, parents[0], lines) if parents else []
-        subject = Subject(tree, parents[0] if parents else None)
+        subject = Subject(tree, parents[0] if parents else None, self._in_repo)
         return render(
             f"prompts/{_TEMPLATES[self.name]}.md",
             move=move,
