@@ -16,6 +16,7 @@ from aide_tree.config import Config
 from aide_tree.errors import InputError, did_you_mean
 from aide_tree.experiment.folders import examples_folder, workspace_in
 from aide_tree.interpreter import LocalRunner, Machine, Runner
+from aide_tree.interpreter.warm.packages import FOR_TABLES
 from aide_tree.llm import Backend, Backends, Model, choose_backends
 from aide_tree.operators import Operator
 from aide_tree.operators.generators import AddGenerator
@@ -132,8 +133,12 @@ class Parts:
 
             # One at a time, with the whole machine, as the command may be timing something.
             settings = replace(settings, workers=settings.workers or 1, python=project_python(config))
+        # The portfolio's first script needs them as soon as the data is read.
+        ahead = FOR_TABLES if config.kind == "dataset" and config.agent.portfolio else ()
         built_in: dict[str, Callable[[Config], Runner]] = {
-            "local": lambda _: LocalRunner(settings, workspace / "jobs", hidden, preload=not is_repo),
+            "local": lambda _: LocalRunner(
+                settings, workspace / "jobs", hidden, preload=not is_repo, ahead=ahead
+            ),
             "ray": lambda _: _ray_runner(config, hidden),
         }
         return self.own_runner or _build("exec.runner", config.exec.runner, config, built_in)

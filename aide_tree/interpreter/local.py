@@ -47,10 +47,12 @@ class LocalRunner(Queue[_Worker]):
         *,
         at_most: Isolation = _STRONGEST,
         preload: bool = True,
+        ahead: Sequence[str] = (),
         host: resources.Resources | None = None,
     ) -> None:
         """`at_most` leaves out means of isolation that the host has, to see how a lesser host behaves.
 
+        `ahead` names libraries to import before a script asks for them.
         `host` is the part of this machine to use, if not all of it.
         """
         super().__init__()
@@ -65,7 +67,7 @@ class LocalRunner(Queue[_Worker]):
         self._allowed = at_most if config.sandbox else Isolation()
         self.isolation = Isolation()  # What is in force, once started.
 
-        self._workers = [_Worker(cpus) for cpus in self._shares.cpus]
+        self._workers = [_Worker(cpus, modules=frozenset(ahead)) for cpus in self._shares.cpus]
         self._devices = gpus.Devices(gpus.find(), len(self._workers))
         self.gpu_room = self._devices.room
         # Shuffled, so that two half-idle runs do not both crowd the first cores.
@@ -73,7 +75,7 @@ class LocalRunner(Queue[_Worker]):
         self._parent: Parent | None = None
         self._machine: Machine | None = None
         self._starting = asyncio.Lock()
-        self._preload = preload
+        self._preload, self._ahead = preload, list(ahead)
         self._closed = False
 
     async def start(self) -> Machine:
@@ -103,6 +105,7 @@ class LocalRunner(Queue[_Worker]):
             settings = {
                 "allowed": asdict(self._allowed),
                 "preload": self._preload,
+                "ahead": self._ahead,
                 "project": str(Path.cwd()),
             }
             parent = Parent(self._python, environment(shares.cores, network), settings)

@@ -13,8 +13,16 @@ _SKLEARN = """
     compose decomposition ensemble feature_extraction.text impute linear_model metrics model_selection
     neighbors pipeline preprocessing svm
 """
-COMMON = ["numpy.random", "pandas", *(f"sklearn.{name}" for name in _SKLEARN.split()), "lightgbm"]
-# Each costs seconds once, and slows every later fork, so it waits until a script holds one of its words.
+_PARTS = {"sklearn": [f"sklearn.{name}" for name in _SKLEARN.split()]}
+FOR_TABLES = ("pandas", "sklearn", "lightgbm")
+# Each costs seconds once, and slows every later fork, so it waits until a script imports one of its words,
+_USUAL = {
+    "pandas": ("pandas",),
+    "scipy.stats": ("scipy", "statsmodels"),
+    "sklearn": ("sklearn", "lightgbm", "xgboost", "catboost", "imblearn", "autogluon", "transformers"),
+    "lightgbm": ("lightgbm", "autogluon"),
+}
+# or holds one anywhere.
 _HEAVY = {
     "torch": ("torch", "transformers", "timm", "lightning"),
     "torch._dynamo": (
@@ -37,11 +45,17 @@ _DISTRIBUTIONS = """
 
 def wanted_by(files: dict[str, str]) -> list[str]:
     code = "\n".join(files.values())
-    return [module for module, words in _HEAVY.items() if any(word in code for word in words)]
+    imports = "\n".join(line for line in code.splitlines() if "import" in line)
+    return [
+        module
+        for table, text in ((_USUAL, imports), (_HEAVY, code))
+        for module, words in table.items()
+        if any(word in text for word in words)
+    ]
 
 
 def preload(modules: Iterable[str]) -> None:
-    for name in modules:
+    for name in (part for module in modules for part in _PARTS.get(module, [module])):
         if name not in sys.modules:
             with suppress(Exception):  # A script that needs it will meet the same error, and show it.
                 importlib.import_module(name)

@@ -40,7 +40,7 @@ def main(descriptor: str, settings_json: str) -> None:
     # On macOS a fork is not safe after these imports.
     preload = packages.preload if settings["preload"] and sys.platform == "linux" else lambda modules: None
     os.environ[_ASK_WITHOUT_CUDA] = "1"
-    preload(packages.COMMON)
+    preload(["numpy.random", *settings["ahead"]])
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel reaps the keepers.
 
     def keep(line: socket.socket) -> None:

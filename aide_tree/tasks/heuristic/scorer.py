@@ -48,7 +48,13 @@ class Scorer:
     async def build(self) -> None:
         """Raises InputError if the problem does not load."""
         digest = await asyncio.to_thread(_copy, self._config, self._home)
-        self._source = (self._home / MAIN).read_text("utf-8", errors="replace")
+        sources = {
+            path: path.read_text("utf-8", errors="replace")
+            for path in self._home.rglob("*.py")
+            if path.is_file()
+        }
+        imports = {line for text in sources.values() for line in text.splitlines() if "import" in line}
+        self._source = "\n".join([sources[self._home / MAIN], *sorted(imports)])
         job = Job({}, self._config.exec.timeout, {}, self._folder / "built", label="building the instances")
         outcome, found = await self._run(job)
         if outcome.error:
