@@ -106,7 +106,8 @@ def test_a_script_reaches_neither_other_inputs_nor_ray(cluster, tmp_path):
     pool = cluster.pool(read=[str(cluster.folder)])
     for name in ("other", "own"):
         (tmp_path / name).write_text(name)
-    for future in [pool.submit("", inputs={"in": tmp_path / "other"}) for _ in range(2)]:
+    for future, folder in [pool.running(inputs={"in": tmp_path / "other"}) for _ in range(2)]:
+        (folder / "go").touch()
         future.result()
     host, port = cluster.address.split(":")
     code = """
@@ -145,11 +146,16 @@ def test_lost_jobs_run_again_but_not_for_ever(cluster, until):
     assert future.result(60).error.startswith("Given up: 3 times")
 
 
-def test_with_no_machine_left_the_error_says_so(cluster):
+def test_a_faulty_machine_is_dropped_and_with_none_left_the_error_says_so(cluster, caplog):
     pool = cluster.pool(patience=0)
-    future, _ = pool.running()
+    for own in cluster.folder.glob("cpu/aide-jobs-*"):
+        with suppress(FileNotFoundError):  # That of an earlier pool may be going.
+            (own / "jobs").touch()  # No job's folder can be made.
+    future, folder = pool.running()
+    assert folder.is_relative_to(cluster.folder / "gpu") and "Not a directory" in caplog.text
     for actor in actors(cluster):
-        actor.kill()
+        with suppress(psutil.NoSuchProcess):
+            actor.kill()
     with pytest.raises(OSError, match=r"No machine of the Ray cluster is left\. Lost "):
         future.result(60)
 
