@@ -1,7 +1,6 @@
-"""How fast tree_plot.html opens, and what it costs to keep current: python benchmarks/page.py"""
+"""How fast tree_plot.html opens, and what it costs to keep current."""
 
 import asyncio
-import os
 import random
 import shutil
 import statistics
@@ -14,6 +13,8 @@ from playwright.sync_api import sync_playwright
 from aide_tree.tree import Ending, Journal, Move, Node, Result, Score, Stop, TaskInfo
 from aide_tree.views import Folder, write_views
 from aide_tree.views.page import LivePage
+
+from .plumbing import mb, ms, row, s, scratch, table
 
 PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 # Sixty frames of panning and zooming through the page's own wheel handler; the median time between them.
@@ -72,7 +73,7 @@ def opening(browser, journal):
     journal.end(Ending(Stop("steps"), Result()))
     write_views(journal, report=False)
     path, seconds = journal.folder / "tree_plot.html", []
-    for _ in range(5):
+    for _ in range(3):
         for context in browser.contexts:
             context.close()
         page = browser.new_page(viewport={"width": 1440, "height": 900})
@@ -84,8 +85,12 @@ def opening(browser, journal):
         assert page.text_content("h2") == f"Node {journal.tree.best.parents[0]}"
     far = page.evaluate(FRAMES)
     page.keyboard.press("b")
-    size, near = path.stat().st_size / 1e6, page.evaluate(FRAMES)
-    return f"{size:.0f} MB | {statistics.median(seconds):.2f} s | {far:.0f} ms | {near:.0f} ms"
+    return (
+        mb(path.stat().st_size),
+        s(statistics.median(seconds)),
+        ms(far / 1000),
+        ms(page.evaluate(FRAMES) / 1000),
+    )
 
 
 async def upkeep(journal):
@@ -110,25 +115,17 @@ async def upkeep(journal):
         start = time.thread_time()
         page.append()
         appends.append(time.thread_time() - start)
-    figures = statistics.median(calls), statistics.mean(appends), everything
-    return " | ".join(f"{1000 * figure:.2f} ms" for figure in figures)
+    return statistics.median(calls), statistics.mean(appends), everything
 
 
-def main():
-    with tempfile.TemporaryDirectory() as folder:
-        print(
-            "| Run | File | Interactive | A frame, all in view | A frame, close up |\n|---|---|---|---|---|"
-        )
+def main(aideml):
+    with scratch() as folder:
+        table("Run", "File", "Interactive", "A frame, all in view", "A frame, close up")
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             for size, chain in [(500, False), (5000, False), (10_000, True)]:
                 name = f"A chain {size:,} deep" if chain else f"{size:,} nodes"
-                print(f"| {name} | {opening(browser, new_run(folder, size, chain))} |", flush=True)
-        print(f"\nLoad average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores\n")
-        print("| Nodes | `refresh()` | Adding a node to the page | All upkeep |\n|---|---|---|---|")
-        for size in (100, 1000, 10_000):
-            print(f"| {size:,} | {asyncio.run(upkeep(new_run(folder, size)))} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+                row(name, *opening(browser, new_run(folder, size, chain)))
+        table("Nodes", "`refresh()`", "Adding a node to the page", "All upkeep")
+        for size in (100, 10_000):
+            row(f"{size:,}", *map(ms, asyncio.run(upkeep(new_run(folder, size)))))

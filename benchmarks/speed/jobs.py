@@ -1,11 +1,9 @@
-"""What one job costs beyond its own work: python benchmarks/job_overhead.py"""
+"""What one job costs beyond its own work."""
 
 import asyncio
 import importlib.util
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -13,20 +11,26 @@ from aide_tree.config import ExecConfig
 from aide_tree.interpreter import Job, LocalRunner
 from aide_tree.interpreter.warm import Isolation
 
+from .plumbing import in_aideml, ms, python, row, scratch, table, timed
+
 JOBS = 40
-SCRIPTS = {"pandas, scikit-learn, lightgbm": "import pandas, sklearn.ensemble, lightgbm"}
-if importlib.util.find_spec("torch"):
-    SCRIPTS["the same and torch"] = "import pandas, sklearn.ensemble, lightgbm, torch"
+USUAL = "import pandas, sklearn.ensemble, lightgbm"
+WITH_TORCH = f"{USUAL}, torch"
 SANDBOXES = {
-    "namespaces and Landlock": Isolation(namespaces=True, landlock=sys.maxsize),
-    "namespaces": Isolation(namespaces=True),
+    "Namespaces and Landlock": Isolation(namespaces=True, landlock=sys.maxsize),
+    "Namespaces": Isolation(namespaces=True),
     "Landlock": Isolation(landlock=sys.maxsize),
-    "off": Isolation(),
+    "Off": Isolation(),
 }
 
 
-async def warm(folder, isolation):
+def warm(scripts, isolation=SANDBOXES["Namespaces and Landlock"]):
     """Seconds for start(), then the median seconds a job for each script."""
+    with scratch() as folder:
+        return asyncio.run(_warm(folder, scripts, isolation))
+
+
+async def _warm(folder, scripts, isolation):
     config = ExecConfig(sandbox=isolation != Isolation())
     # As when installed from a wheel, something inside site-packages is hidden.
     hidden = [Path(importlib.util.find_spec("lightgbm").origin).with_name("examples")]
@@ -37,7 +41,7 @@ async def warm(folder, isolation):
         began = time.perf_counter()
         await runner.start()
         figures = [time.perf_counter() - began]
-        for code in SCRIPTS.values():
+        for code in scripts:
             times = []
             for _ in range(JOBS):
                 began = time.perf_counter()
@@ -52,23 +56,15 @@ async def warm(folder, isolation):
         await runner.close()
 
 
-def cold(code):
-    began = time.perf_counter()
-    subprocess.run([sys.executable, "-c", code], check=True)
-    return time.perf_counter() - began
-
-
-def main():
-    print(f"| Sandbox | start() | {' | '.join(SCRIPTS)} |\n|{'---|' * (2 + len(SCRIPTS))}")
+def main(aideml):
+    scripts = USUAL, WITH_TORCH
+    table("Sandbox", "Start-up", "pandas, scikit-learn, lightgbm", "The same and torch")
     for name, isolation in SANDBOXES.items():
-        with tempfile.TemporaryDirectory() as folder:
-            figures = asyncio.run(warm(Path(folder), isolation))
-        print(f"| {name} | {' | '.join(f'{1000 * seconds:.0f} ms' for seconds in figures)} |")
-    figures = [statistics.median(cold(code) for _ in range(3)) for code in SCRIPTS.values()]
-    print(
-        f"| a new `python`, no sandbox | | {' | '.join(f'{1000 * seconds:,.0f} ms' for seconds in figures)} |"
-    )
-
-
-if __name__ == "__main__":
-    main()
+        row(name, *map(ms, warm(scripts, isolation)))
+    with scratch() as home:
+        row("A new `python`, no sandbox", "", *(ms(timed(python(code), home)) for code in scripts))
+        row(
+            "aideml, no sandbox",
+            "",
+            *(ms(aideml and in_aideml(aideml, home, "job", code)) for code in scripts),
+        )
