@@ -1,18 +1,19 @@
 """Keeping from scripts the columns that would hand them the answer."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from aide_tree.errors import some
-from aide_tree.tasks.dataset import several, timeline
-from aide_tree.tasks.dataset.cells import MISSING, is_numeric, numbers
+from aide_tree.tasks.dataset import formulas, several, timeline, words
+from aide_tree.tasks.dataset.cells import MISSING, is_numeric, numbers, spread
 from aide_tree.tasks.dataset.data import Data
 from aide_tree.tasks.dataset.question import Question
 
-SAMPLE_ROWS, MOST_TARGETS = 5000, 20
+SAMPLE_ROWS, MOST_TARGETS, LONGEST_SERIES = 5000, 20, 100_000
 SHIFTS = (*range(-7, 0), *range(1, 32), 48, 52, 168, 364, 365)
 _HOW_TO_KEEP = "List a column in task.keep to let scripts use it."
 
@@ -43,6 +44,14 @@ def withhold(data: Data, question: Question, keep: list[str], weight: str | None
         notes.append(f"Withheld, as it is the target in another form: {some(copies)}. {_HOW_TO_KEEP}")
         data = dataclasses.replace(data, train=train.drop(columns=copies))
         asked = [name for name in asked if name not in copies]
+    is_pure_forecast = data.test is None and question.horizon
+    if data.test is None and not is_pure_forecast and not question.marks:
+        # With a test file, what it holds is known by then, however well it predicts.
+        computed = _computed(train, sample, question, asked, keep)
+        for reason, names in computed.items():
+            notes.append(f"Withheld, as {reason}: {some(names)}. {_HOW_TO_KEEP}")
+            data = dataclasses.replace(data, train=data.train.drop(columns=names))
+            asked = [name for name in asked if name not in names]
     if question.series is None:
         if question.time and data.test is None:
             notes.append(
@@ -50,7 +59,7 @@ def withhold(data: Data, question: Question, keep: list[str], weight: str | None
             )
         return data, notes
 
-    if data.test is None and question.horizon:
+    if is_pure_forecast:
         coming = timeline.next_rows(data.train, question)
         unknown = [name for name in asked if name not in coming]
         reason = "is not known ahead of time"
@@ -63,12 +72,66 @@ def withhold(data: Data, question: Question, keep: list[str], weight: str | None
         shifted = {
             name
             for target in question.targets[:MOST_TARGETS]
-            for name in _shifted_copies(train, question, target, asked)
+            for name in (
+                *_shifted_copies(train, question, target, asked),
+                *_summaries(train, question, target, asked, lags=(0, 1)),
+            )
         }
         unknown, reason = [name for name in asked if name in shifted], "is the target of another period"
     if unknown:
         notes.append(f"Kept from the rows to predict, as it {reason}: {some(unknown)}. {_HOW_TO_KEEP}")
     return dataclasses.replace(data, unknown=unknown), notes
+
+
+def _computed(
+    train: pd.DataFrame, sample: pd.DataFrame, question: Question, features: list[str], keep: list[str]
+) -> dict[str, list[str]]:
+    """Columns that hold a formula of the row's own target, by the reason to give."""
+    found: dict[str, list[str]] = {}
+    sample = sample[: 2 * formulas.ROWS]
+    known = [name for name in dict.fromkeys([*features, *keep]) if name in sample]
+    table = _numeric(sample, [name for name in known if name not in question.targets])
+    for target in question.targets[:MOST_TARGETS]:
+        if not is_numeric(sample[target]) or sample[target].nunique() < 5:
+            continue
+        if names := _summaries(train, question, target, [name for name in features if name in table], [0]):
+            found[f"it sums up {target!r} over rows that include its own"] = names
+            table = table.drop(columns=names)
+        # If the formula takes every column there is, to find it must be the task.
+        while (terms := formulas.terms(table, numbers(sample[target]).to_numpy())) and len(terms) < len(
+            known
+        ):
+            # Of price_per_area and area, only the first comes from the price.
+            telling = {"per", *words.split(target)}
+            derived = [name for name in terms if not telling.isdisjoint(words.split(name))] or terms
+            if names := [name for name in derived if name not in keep]:
+                found[f"{target!r} follows exactly from {some(terms)}"] = names
+            table = table.drop(columns=names or derived)
+    return found
+
+
+def _summaries(
+    train: pd.DataFrame, question: Question, target: str, features: list[str], lags: Iterable[int]
+) -> list[str]:
+    """Judged on one series, the busiest. With no time column, the rows are taken as they come."""
+    if not features or not is_numeric(train[target][:1000]):
+        return []
+    rows = np.arange(max(0, len(train) - LONGEST_SERIES), len(train))
+    if question.time:
+        series, some_rows = timeline.series_of(train, question), spread(len(train), 20 * SAMPLE_ROWS)
+        busiest = train[target].iloc[some_rows].groupby(series[some_rows]).nunique().idxmax()
+        rows = np.flatnonzero(series == busiest)
+        rows = rows[timeline.periods(train[question.time].iloc[rows]).argsort(kind="stable")]
+    table, labels = (
+        _numeric(train.iloc[rows[-formulas.PROBES :]], features),
+        numbers(train[target].iloc[rows]),
+    )
+    return list(dict.fromkeys(name for lag in lags for name in formulas.summaries(table, labels, lag)))
+
+
+def _numeric(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    values = pd.DataFrame({name: numbers(table[name]) for name in names}, table.index, dtype=float)
+    return values.loc[:, values.notna().mean() >= 0.5]
 
 
 def _is_copy(cells: "pd.Series[str]", labels: "pd.Series[str]") -> bool:
@@ -103,16 +166,16 @@ def _one_hot(sample: pd.DataFrame, features: list[str], question: Question) -> l
 def _lists(sample: pd.DataFrame, features: list[str], question: Question) -> list[str]:
     """Columns that spell out each row's labels, in any order."""
     prefix = f"{question.listed[0]}=" if question.listed else ""
-    words = {target: target.removeprefix(prefix).lower() for target in question.targets[:MOST_TARGETS]}
-    words = {target: word for target, word in words.items() if sample[target].nunique() == 2}
+    labels = {target: target.removeprefix(prefix).lower() for target in question.targets[:MOST_TARGETS]}
+    labels = {target: word for target, word in labels.items() if sample[target].nunique() == 2}
     return [
         name
         for name in features
         if sum(
             sample[name].str.lower().str.contains(word, regex=False).equals(sample[target].eq("1"))
-            for target, word in words.items()
+            for target, word in labels.items()
         )
-        > max(1, len(words) / 2)
+        > max(1, len(labels) / 2)
     ]
 
 

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -26,6 +26,7 @@ class View:
 
     folder: Path
     ids: pd.Index  # Of the rows to predict, in the order asked for, which is not the order in the file.
+    side: Listing = field(default_factory=dict)  # Inputs that take the place of the shared ones.
 
 
 class Rows:

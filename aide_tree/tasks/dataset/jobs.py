@@ -26,7 +26,7 @@ class Attempt:
 
 
 async def attempt(runner: Runner, job: Job, view: View, question: Question, results: Path) -> Attempt:
-    inputs = {**job.inputs, **{f"input/{name}": view.folder / name for name in TAKEN_NAMES}}
+    inputs = {**job.inputs, **view.side, **{f"input/{name}": view.folder / name for name in TAKEN_NAMES}}
     outcome = await runner.run(
         dataclasses.replace(job, files=runnable(job.files, question), inputs=inputs, results=results)
     )

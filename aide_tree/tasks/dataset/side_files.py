@@ -34,8 +34,7 @@ def screen(
     """The files to share, and notes on those withheld."""
     labels, shared, withheld = _Labels(train, question), {}, defaultdict(list)
     for name, path in others.items():
-        kept = any(fnmatch.fnmatch(name, pattern) or name.startswith(f"{pattern}/") for pattern in keep)
-        risk = "" if kept else labels.risk(name, path)
+        risk = "" if is_kept(name, keep) else labels.risk(name, path)
         if reason := "would hide one of ours" if name in TAKEN_NAMES else risk:
             withheld[reason].append(name)
         else:
@@ -44,6 +43,10 @@ def screen(
         f"Withheld from scripts, as it {reason}: {some(names)}. List a file in task.keep to share it."
         for reason, names in withheld.items()
     ]
+
+
+def is_kept(name: str, keep: list[str]) -> bool:
+    return any(fnmatch.fnmatch(name, pattern) or name.startswith(f"{pattern}/") for pattern in keep)
 
 
 class _Labels:

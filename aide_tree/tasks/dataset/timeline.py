@@ -55,13 +55,13 @@ def time_column(data: Data, features: list[str], target: str, goal: str) -> str 
     if data.test is None and not (pure or _speaks_of_future(f"{goal} {' '.join(words.split(target))}")):
         return None
     for name in (name for name in features if _looks_like_time(data.train[name])):
-        if (known := _moments(data.train[name])) is None or known.isna().any():
+        if (known := moments(data.train[name])) is None or known.isna().any():
             continue
         if data.test is None:
             # A number that comes round again, such as the hour of the day, must not pass for the time.
             later = dates(data.train[name]) is not None or known.is_monotonic_increasing or known.min() > 1000
         else:
-            asked = _moments(data.test[name])
+            asked = moments(data.test[name])
             later = asked is not None and (asked >= known.max()).mean() > 0.9 and asked.max() > known.max()
         if later and known.nunique() > 3:
             finest[name] = known.nunique()
@@ -74,10 +74,10 @@ def time_column(data: Data, features: list[str], target: str, goal: str) -> str 
 
 def periods(column: "pd.Series[str]") -> Array:
     """For each row, how many different moments come before its own."""
-    moments = _moments(column)
-    if moments is None or moments.isna().any():
+    when = moments(column)
+    if when is None or when.isna().any():
         raise InputError(f"task.time: {column.name!r} must hold a date or a number in every row.")
-    return pd.factorize(moments, sort=True)[0]
+    return pd.factorize(when, sort=True)[0]
 
 
 def series_columns(train: pd.DataFrame, features: list[str], time: str) -> tuple[str, ...] | None:
@@ -172,14 +172,14 @@ def _looks_like_time(column: "pd.Series[str]") -> bool:
     return not _TIME_WORDS.isdisjoint(words.split(str(column.name))) or dates(column[:20]) is not None
 
 
-def _moments(column: "pd.Series[str]") -> "pd.Series[float] | None":
+def moments(column: "pd.Series[str]") -> "pd.Series[float] | None":
     if (times := dates(column)) is not None:
         return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
     return numbers(column) if is_numeric(column) else None
 
 
 def _gaps(column: "pd.Series[str]") -> Array:
-    return np.diff(np.unique(np.asarray(_moments(column.drop_duplicates()))))
+    return np.diff(np.unique(np.asarray(moments(column.drop_duplicates()))))
 
 
 def _next_moments(column: "pd.Series[str]", count: int) -> list[str]:
