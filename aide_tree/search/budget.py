@@ -9,7 +9,7 @@ from aide_tree.tree import Journal, Move, Stop, Tree, is_step
 
 SAME_FAILURES = 5
 # What no change to a script is likely to mend. A wrong path or a bad argument is not among them.
-_OUTSIDE = re.compile(
+OUTSIDE = re.compile(
     r"CUDA|cuDNN|NCCL|NVIDIA|ImportError|ModuleNotFoundError|shared (?:object|librar)|No space left|"
     r"Disk quota|Too many open files|ConnectionError|URLError|name resolution|Network is unreachable"
 )
@@ -47,7 +47,7 @@ class Budget:
         steps = (node for node in reversed(tree.nodes.values()) if self.counts(tree.moves[node.id]))
         latest = list(islice(steps, SAME_FAILURES))
         reasons = {re.sub(r"\d+", "", node.error) if node.status == "buggy" else "" for node in latest}
-        if len(latest) < SAME_FAILURES or len(reasons) > 1 or not _OUTSIDE.search(reasons.pop()):
+        if len(latest) < SAME_FAILURES or len(reasons) > 1 or not OUTSIDE.search(reasons.pop()):
             return None
         if self.has_model and not any(node.operator == "debug" for node in latest) and tree.pending:
             return None  # The model has not yet had its chance to work round it.

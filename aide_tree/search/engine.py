@@ -36,7 +36,7 @@ class Search:
         self._seed, self._code_ahead = config.seed, config.agent.search.code_ahead
         self._budget = Budget(config.agent, journal, has_model=any(one.by_model for one in operators))
         self._workers = runner.idle
-        self._twins = Twins(self._tree)
+        self._twins = Twins(self._tree, only_run=bool(config.data_dir or config.problem))
         self._running: dict[str, asyncio.Task[None]] = {}
         self._proposing: set[str] = set()
         # Moves that a stopped run left unfinished go first: their replies may already be paid for.

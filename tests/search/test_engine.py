@@ -2,7 +2,9 @@
 
 import asyncio
 import itertools
+import json
 import re
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -101,12 +103,14 @@ def test_greedy_debugs_to_its_depth_and_then_improves_the_best():
     assert "worse by 49" in model.prompts[5]
 
 
-def test_a_repeated_program_or_an_edit_that_changes_nothing_is_not_run_again():
+@pytest.mark.parametrize(("data_dir", "second", "runs"), [(".", "1", 1), (None, None, 2)])
+def test_a_repeat_is_not_run_again_but_layout_counts_where_files_may_be_read(data_dir, second, runs):
     task, no_change = Guess(), "<<<<<<< SEARCH\nprint(1)\n=======\nprint(1)\n>>>>>>> REPLACE"
     model = Scripted(reply("print(1)\n"), reply("print( 1 )  # Same.\n"), no_change)
-    journal = run(model, 3, task, agent={"search": {"num_drafts": 1, "code_ahead": 0}})
-    assert [node.same_as for node in nodes(journal)] == [None, "1", "1"]
-    assert (len(task.ran), len(journal.tree.ranked)) == (1, 1)
+    search = {"num_drafts": 1, "code_ahead": 0, "policy": "greedy"}
+    journal = run(model, 3, task, data_dir=data_dir, agent={"search": search})
+    assert [node.same_as for node in nodes(journal)] == [None, second, "1"]
+    assert (len(task.ran), len(journal.tree.ranked)) == (runs, runs)
 
 
 def test_twins_in_flight_together_run_once():
@@ -155,6 +159,35 @@ def test_one_outside_failure_in_every_script_stops_the_run():
     assert journal.ending.stop.reason == "same_failure"
     assert "CUDA error" in journal.ending.stop.detail
     assert len(journal.tree.nodes) < 15
+
+
+def test_a_program_that_failed_for_an_outside_reason_runs_again_after_a_resume():
+    full, own = "fail('OSError: No space left on device')\n", "fail('KeyError')\n"
+    journal, task = run(Scripted(reply(full), reply(own)), 2), Guess()
+    again = Experiment.resume(
+        journal.folder, task=task, backend=Scripted(reply(full), reply(own)), quiet=True
+    )
+    with pytest.raises(NoSolution):
+        again.run(2)
+    assert task.ran == [full]
+
+
+def test_a_chain_deeper_than_the_stack_resumes_and_grows():
+    journal = run(Scripted(counting()), 1, agent__search__policy="climb", agent__search__num_drafts=1)
+    with (journal.folder / "journal.jsonl").open("a") as file:
+        move, node = asdict(journal.tree.moves["1"]), asdict(journal.tree.best)
+        for depth in range(2, 2001):
+            step = {"id": str(depth), "operator": "improve", "parents": [str(depth - 1)]}
+            print(json.dumps({"event": "move", "at": 1, "move": move | step}), file=file)
+            print(
+                json.dumps({"event": "node", "at": 1, "node": node | step | {"score": {"value": depth}}}),
+                file=file,
+            )
+    again = Experiment.resume(
+        journal.folder, task=Guess(), backend=Scripted(reply("print(9999)\n")), generate_report=True
+    )
+    assert again.run(1).valid_metric == 9999
+    assert len(list(again.journal.tree.lineage(again.journal.tree.best))) == 2001
 
 
 def test_an_ordinary_bug_in_every_script_does_not():
@@ -225,7 +258,7 @@ def test_a_policy_that_names_no_real_operator_is_told_so():
 
 
 def test_the_tree_search_in_the_manual_works():
-    page = (Path(__file__).parents[2] / "docs" / "tree-search.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
     Path("uct.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     model = Scripted(reply("fail('a')\n"), counting())
     tree = run(model, 30, agent__search__policy="uct:UCT").tree
