@@ -2,6 +2,10 @@ import os
 import re
 
 import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)

@@ -1,16 +1,18 @@
+import json
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from aide_tree import InputError, config
-from aide_tree.cli.arguments import parse
+from aide_tree.cli.arguments import COMMANDS, parse
 from aide_tree.config.manual import manual
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.text(min_size=1).filter(lambda text: text != "null"))
 @example("Predict: price # in dollars")
 @example("[urgent] ${x} and ${")
@@ -63,3 +65,40 @@ def test_bad_settings(key, value, message):
 def test_the_manual_is_current_and_lists_every_key():
     assert (Path(__file__).parents[1] / "docs" / "configuration.md").read_text() == manual(), "run make docs"
     assert [key for key in config.KEYS if f"| `{key}` |" not in manual()] == []
+
+
+ODD = [
+    "",
+    "null",
+    "-1",
+    "0",
+    "1e999",
+    "nan",
+    "1_0",
+    "[",
+    "[a, [b]]",
+    "{a: b}",
+    "${",
+    "${x}",
+    "???",
+    "*a",
+    "!!x y",
+]
+odd_text = st.lists(st.sampled_from(ODD) | st.text(max_size=4), max_size=3).map("".join)
+setting = st.builds("{}={}".format, st.sampled_from(sorted(config.KEYS)), odd_text)
+
+
+@given(st.lists(setting | odd_text | st.sampled_from([*COMMANDS, "--config", "-o", "--port"]), min_size=1))
+def test_any_words_are_read_or_refused(words):
+    with suppress(InputError):
+        config.load(parse(words).settings)
+
+
+@given(setting)
+def test_any_setting_is_refused_by_its_key_or_survives_the_journal(word):
+    try:
+        loaded = config.load(parse([word]).settings)
+    except InputError as problem:
+        assert word.partition("=")[0] in str(problem)
+    else:
+        assert config.load(json.loads(json.dumps(asdict(loaded), allow_nan=False))) == loaded

@@ -1,7 +1,7 @@
 import textwrap
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from aide_tree.llm import UnreadableReply, read_program
@@ -110,7 +110,6 @@ def test_whole_file_beside_a_bad_edit_is_accepted():
     assert read_program(f"{edit('nowhere', 'a()')}```python\n{new}```", BASE)[1] == new
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=300)
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=12), st.data())
 def test_white_space_slips_do_not_change_the_result(depths, data):
     lines = [f"{'    ' * depth}v{number} = f({number}, x)\n" for number, depth in enumerate(depths)]

@@ -1,12 +1,10 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from aide_tree.llm import UnreadableReply, read_json, read_program
-
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 
 SCRIPT = """\
 import pandas as pd
@@ -231,7 +229,6 @@ values = st.recursive(
 )
 
 
-@seeded
 @given(markup, st.sampled_from([None, SCRIPT, ""]))
 def test_any_text_is_read_or_refused(text, base):
     assert isinstance(read_json(text), dict | None)
@@ -243,7 +240,6 @@ def test_any_text_is_read_or_refused(text, base):
         assert isinstance(plan, str) and code.strip()
 
 
-@seeded
 @given(markup, st.sampled_from(["```", "~~~"]), st.sampled_from(["python", ""]))
 def test_script_survives_whatever_its_strings_hold(text, fence, label):
     literal = json.dumps(text)[1:-1].replace("\\\\", "").replace("\\n", "\n")
@@ -251,14 +247,12 @@ def test_script_survives_whatever_its_strings_hold(text, fence, label):
     assert read_program(f"Plan.\n{fenced(code, label, fence)}") == ("Plan.", code)
 
 
-@seeded
 @given(st.lists(st.sampled_from(["is", "not", "in", "and", "or", "if", "else", "Done", "model", ",", "-"])))
 def test_words_are_never_code(words):
     with pytest.raises(UnreadableReply):
         read_program(" ".join(words))
 
 
-@seeded
 @given(st.dictionaries(st.text(), values, min_size=1), st.data())
 def test_json_is_read_whole_or_not_at_all(answer, data):
     text = json.dumps(answer)

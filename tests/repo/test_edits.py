@@ -1,7 +1,7 @@
 """Replies that change the files of a repository, in the forms that models give them."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from aide_tree.llm import UnreadableReply
@@ -105,7 +105,6 @@ LINES = st.lists(
 )
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
 @given(LINES, LINES, st.booleans())
 def test_all_else_stays_byte_for_byte(before, after, ends):
     old = "\n".join([*before, "old", *after, "end"]) + "\n" * ends

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from aide_tree.tasks.dataset.cells import loose, loosely, numbers, write_table
@@ -15,10 +15,8 @@ CELLS = st.one_of(
     st.integers().map("{:03}".format),
     st.sampled_from(["True", "false", "NA", "Infinity", " b ", "nan", "1.50", "1000000000000000001.0"]),
 )
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 
 
-@seeded
 @given(st.lists(CELLS, max_size=20))
 def test_a_column_is_loosened_like_its_cells(cells):
     column = pd.Series(cells, index=[7] * len(cells), dtype=str)
@@ -31,7 +29,6 @@ def test_numbers():
     np.testing.assert_array_equal(numbers(pd.Series(cells)), [1, 2.5, 7, -5, 3, -np.inf, *[np.nan] * 6])
 
 
-@seeded
 @given(st.lists(st.tuples(CELLS, CELLS, st.floats()), max_size=8), st.integers(1, 3))
 @example([("", "", 1.0)], 1)
 def test_a_table_is_written_as_pandas_writes_it(rows, width):

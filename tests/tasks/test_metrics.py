@@ -1,5 +1,8 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from sklearn import metrics as sk
 
 from aide_tree.tasks.dataset.metrics import METRICS
@@ -29,7 +32,7 @@ ON_TWO_LABELS = {"f1": sk.f1_score, "precision": sk.precision_score, "recall": s
 ON_CHANCES = {
     "roc_auc": lambda y, p: sk.roc_auc_score(y, p, multi_class="ovr"),
     "average_precision": sk.average_precision_score,
-    "log_loss": sk.log_loss,
+    "log_loss": lambda y, p: sk.log_loss(y, np.maximum(p, 1e-15)),  # Kaggle's floor.
     "brier": sk.brier_score_loss,
 }
 
@@ -38,23 +41,35 @@ def test_every_metric_has_a_reference():
     assert set(METRICS) == {*ON_VALUES, *ON_LABELS, *ON_TWO_LABELS, *ON_CHANCES}
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_regression_metrics_agree_with_scikit_learn(seed):
-    truth, values = np.random.default_rng(seed).lognormal(size=(2, 50))
+@settings(max_examples=40)
+@given(
+    st.lists(st.tuples(*[st.floats(1e-3, 1e9)] * 2), min_size=2, max_size=30, unique_by=lambda row: row[0])
+)
+def test_regression_metrics_agree_with_scikit_learn(rows):
+    truth, values = np.array(rows).T
     for name, reference in ON_VALUES.items():
         assert METRICS[name](truth, values[:, None]) == pytest.approx(reference(truth, values)), name
 
 
-@pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("seed", range(3))
-def test_class_metrics_agree_with_scikit_learn(seed, classes):
-    rng = np.random.default_rng(seed)
-    truth, chances = rng.integers(classes, size=80), rng.integers(1, 5, (80, classes))  # With ties.
-    chances = chances / chances.sum(axis=1, keepdims=True)
-    for name, reference in (ON_LABELS | ON_TWO_LABELS if classes == 2 else ON_LABELS).items():
+@st.composite
+def class_rows(draw):
+    """Every class occurs, but need not be predicted. Chances tie, and may be 1."""
+    classes = draw(st.integers(2, 4))
+    truth = np.array([*range(classes), *draw(st.lists(st.integers(0, classes - 1), max_size=20))])
+    votes = draw(arrays(int, (len(truth), classes), elements=st.integers(0, 4), fill=st.nothing()))
+    votes[:, 0] += ~votes.any(axis=1)
+    return truth, votes / votes.sum(axis=1, keepdims=True)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@settings(max_examples=40)
+@given(class_rows())
+def test_class_metrics_agree_with_scikit_learn(rows):
+    (truth, chances), two = rows, rows[1].shape[1] == 2
+    for name, reference in (ON_LABELS | ON_TWO_LABELS if two else ON_LABELS).items():
         assert METRICS[name](truth, chances) == pytest.approx(reference(truth, chances.argmax(axis=1))), name
     for name, reference in ON_CHANCES.items():
-        expected = reference(truth, chances[:, 1] if classes == 2 else chances)
+        expected = reference(truth, chances[:, 1] if two and name != "log_loss" else chances)
         assert METRICS[name](truth, chances) == pytest.approx(expected), name
 
 

@@ -16,7 +16,6 @@ def make(rows, count, seed, units=None, **kind):
     return split(pd.DataFrame({"unit": unit.astype(str)}), question, truth, count, seed), unit, truth
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
 @given(
     rows=st.integers(10, 900),
     count=st.integers(1, 8),
@@ -38,6 +37,34 @@ def test_no_row_group_or_future_leaks(rows, count, seed, units, kind):
         if "time" in kind:
             assert (unit[unseen] > unit[fold.train].max()).all()
             assert not (fold.carries and len(fold.held))
+
+
+@given(
+    periods=st.integers(6, 120),
+    series=st.integers(1, 8),
+    horizon=st.integers(1, 40),
+    count=st.integers(1, 12),
+)
+def test_a_forecast_is_fitted_on_its_past_and_reaches_no_further_than_its_horizon(
+    periods, series, horizon, count
+):
+    made, period, _ = make(periods * series, count, 0, periods, time="unit", horizon=horizon)
+    assert 0 < len(made.held) == len(set(made.held) - set(made.sealed))
+    for fold in made.folds:
+        ahead = period[made.sealed if fold.carries else fold.held] - period[fold.train].max()
+        assert ((ahead > 0) & (ahead <= horizon)).all()
+
+
+@settings(max_examples=50)
+@given(
+    distinct=st.integers(30, 400), copied=st.integers(3, 30), count=st.integers(1, 8), seed=st.integers(0, 99)
+)
+def test_copies_of_a_row_stay_on_one_side(distinct, copied, count, seed):
+    row = np.random.default_rng(seed).permutation([*range(distinct), *range(copied)])
+    table = pd.DataFrame({name: row.astype(str) for name in "abc"})
+    made = split(table, Question("y", "id", "rmse", (), "value", ("y",)), np.sin(row), count, seed)
+    for fold in made.folds:
+        assert set(row[fold.train]).isdisjoint(row[np.concatenate([fold.held, made.sealed])])
 
 
 def test_folds_are_stratified_and_cover_every_unsealed_row():

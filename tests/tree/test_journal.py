@@ -1,6 +1,9 @@
+import copy
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from aide_tree import InputError
 from aide_tree.tree import Ending, Ensemble, Gain, Journal, Move, Node, Reply, Result, Score, Stop, TaskInfo
@@ -61,3 +64,50 @@ def test_what_cannot_be_read_is_refused(old, new, message):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         Journal.read(Path())
+
+
+numbers = st.floats(allow_nan=False, allow_infinity=False)
+texts = st.text(st.sampled_from('a\n\r"\\\0\u2028\udc80é😀'), max_size=5)
+steps = st.tuples(st.sampled_from(["begin", "begin", "reply", "add", "add", "withdraw"]), texts, numbers)
+
+
+def state(journal):
+    tree = journal.tree
+    return copy.deepcopy([vars(tree), dict(journal.replies), journal.usage, journal.task])
+
+
+def take(journal, step, text, number):
+    """One event, on a move or a parent that `number` picks."""
+    tree = journal.tree
+    pick = lambda among: list(among)[int(number) % len(among)]  # noqa: E731
+    if step == "begin" or not tree.pending:
+        parents = (pick(tree.nodes),) if tree.nodes and text else ()
+        journal.begin(Move("debug" if parents else "draft", parents, text, str(tree.next_id), True))
+    elif step == "reply":
+        journal.add_reply(pick(tree.pending), Reply(text), "model", text, text)
+    elif step == "withdraw":
+        journal.withdraw(pick(tree.pending))
+    else:
+        result = {"status": "ok", "score": Score(number, [number])} if number else {"status": "buggy"}
+        node = Node(**result, **vars(tree.moves[pick(tree.pending)]), files={text: text}, output=text)
+        journal.add(node)
+        assert tree.nodes[node.id] == node
+
+
+@settings(max_examples=60)
+@given(st.lists(steps, max_size=12), st.data())
+def test_cut_at_any_byte_it_opens_as_it_was_after_its_last_whole_line_and_goes_on(steps, data):
+    journal, path = chain(0), Path("journal.jsonl")
+    states = {path.stat().st_size: state(journal)}
+    for step in steps:
+        take(journal, *step)
+        states[path.stat().st_size] = state(journal)
+    end = data.draw(st.sampled_from(list(states)) | st.integers(min(states), max(states)))
+    # After a power cut, a file may have its length and not its bytes.
+    path.write_bytes(path.read_bytes()[:end] + data.draw(st.sampled_from([b"", bytes(50)])))
+
+    opened = Journal.read(Path())
+    assert state(opened) == states[max(size for size in states if size <= end)]
+    opened.keep_in(Path())
+    take(opened, "begin", "more", 0)
+    assert state(Journal.read(Path())) == state(opened)
