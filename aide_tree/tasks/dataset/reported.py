@@ -4,6 +4,7 @@ import math
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from aide_tree.config import Config
 from aide_tree.errors import InputError
@@ -17,6 +18,7 @@ from aide_tree.tasks.dataset.glance import LARGE
 from aide_tree.tasks.dataset.inputs import mirror
 from aide_tree.tasks.dataset.tables import read_table
 from aide_tree.tasks.dataset.wish import Wish
+from aide_tree.tasks.dataset.working import Working
 from aide_tree.tasks.task import Bench
 from aide_tree.tree import Evaluation, Files, Move, Node, Proposal, Result, Score, TaskInfo
 
@@ -42,6 +44,7 @@ class ReportedTask:
         self._inputs = mirror(
             self._files, bench.workspace / "shared", config.copy_data or not config.exec.sandbox
         )
+        self._working = Working(bench, self._submit)
         return {}
 
     def brief(self, room: float) -> str:
@@ -81,20 +84,21 @@ class ReportedTask:
         verdict = await self._reader.ask_json(Request(system, question, _VERDICT), f"{move.id}/score") or {}
         value = verdict.get("metric")
         if not verdict.get("is_bug") and type(value) in (int, float) and math.isfinite(value or 0):
-            return Evaluation("ok", Score(float(value or 0)), outcome.output, "", outcome.seconds)
+            self._working.offer(move.id, score := Score(float(value or 0)), results)
+            return Evaluation("ok", score, outcome.output, "", outcome.seconds)
         error = " ".join(str(verdict.get("summary") or "No score could be read from the output.").split())
         return Evaluation("buggy", None, outcome.output, error, outcome.seconds)
 
     def keep(self, node: Node) -> None:
-        results, folder = self._bench.workspace / "results" / node.id, self._bench.folder
-        if node is self._bench.tree.best:
-            shutil.rmtree(folder / "working", ignore_errors=True)
-            shutil.move(results, folder / "working")
-            if (written := folder / "working" / "submission.csv").is_file():
-                write_whole(folder / "submission.csv", written.read_bytes())
-            else:
-                (folder / "submission.csv").unlink(missing_ok=True)
-        shutil.rmtree(results, ignore_errors=True)
+        self._working.hand_over()
+        shutil.rmtree(self._bench.workspace / "results" / node.id, ignore_errors=True)
+
+    def _submit(self, working: Path) -> None:
+        written, submission = working / "submission.csv", self._bench.folder / "submission.csv"
+        if written.is_file():
+            write_whole(submission, written.read_bytes())
+        else:
+            submission.unlink(missing_ok=True)
 
     def seconds_to_finish(self) -> float:
         return 0
