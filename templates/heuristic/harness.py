@@ -1,9 +1,11 @@
 """Runs in the sandbox, on Python 3.9 or later: builds a problem, or scores one candidate on it."""
 
+import contextlib
 import copyreg
 import hashlib
 import hmac
 import importlib
+import io
 import json
 import math
 import os
@@ -11,6 +13,7 @@ import pickle
 import sys
 import textwrap
 import traceback
+import zlib
 from pathlib import Path
 
 import aide_base
@@ -158,6 +161,7 @@ def score():
     for kind in type(problem).__mro__:
         if "held_out" in vars(kind):
             del kind.held_out
+    before = contents(problem)
     if type(problem).evaluate is aide_base.BaseProblem.evaluate:
         value = problem.evaluate_program(code, aide_base.define(problem.template_program, code))
     else:
@@ -168,7 +172,36 @@ def score():
         return {"error": f"The evaluator returned a {type(value).__name__}, not a number"}
     if not math.isfinite(value):
         return {"error": f"The evaluator returned {float(value)}, not a finite number"}
-    return {"value": float(value)}
+    after = contents(problem)
+    return {"value": float(value), "changed": [name for name in before if before[name] != after.get(name)]}
+
+
+class DataPickler(pickle.Pickler):
+    """Only containers, numbers and arrays. Other objects may fill caches as they are read."""
+
+    def reducer_override(self, value):
+        if isinstance(value, type):
+            return NotImplemented
+        if type(value).__module__ == "numpy" and hasattr(value, "tobytes"):
+            return list, ((value.tolist() if value.dtype.hasobject else value.tobytes(),),)
+        return list, ([part for part in getattr(value, "__dict__", {}).values() if is_data(part)],)
+
+
+def is_data(value):
+    return isinstance(value, (list, tuple)) or hasattr(value, "__array_interface__")
+
+
+def contents(problem):
+    """A checksum for each attribute that holds instances."""
+    found = {}
+    for name, value in vars(problem).items():
+        pickler = DataPickler(buffer := io.BytesIO(), 4)
+        pickler.fast = True  # With no memo, equal values give equal bytes.
+        if not (isinstance(value, (str, int, float)) or (isinstance(value, (list, dict, set)) and not value)):
+            with contextlib.suppress(ValueError, RecursionError, pickle.PicklingError):  # It holds itself.
+                pickler.dump(value)
+                found[name] = zlib.crc32(buffer.getbuffer())
+    return found
 
 
 def main():

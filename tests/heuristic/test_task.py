@@ -190,3 +190,16 @@ def test_first_fit_and_best_fit_are_near_the_published_figures():
     best_fit = problem.evaluate_program("", meddling)
     assert (first_fit, best_fit) == pytest.approx((4.40, 4.08), abs=0.15)
     assert problem.evaluate(problem.template_program) == best_fit
+
+
+def test_a_candidate_that_writes_to_the_instances_gets_no_score():
+    write_problem(
+        "self.calls[0] += 1; return sum(callable_func(one.far) + one.far.sum() for one in self.towns)",
+        template="def guess(far):\n    return 0\n",
+        before="class Town:\n    def __init__(self): self.far = np.ones(3)",
+        more="def __init__(self): self.towns, self.calls = [Town(), Town()], [0]",
+    )
+    body = "def guess(far):\n    {}\n    far[:] = 0\n    return -1\n"
+    template, careless, careful = nodes(evolve(body.format(""), body.format("far = far.copy()")))
+    assert (template.value, careless.status, careful.value) == (6, "buggy", 4)
+    assert "own data ('towns')" in careless.error

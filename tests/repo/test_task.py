@@ -209,6 +209,24 @@ def test_a_gain_within_the_noise_is_kept_only_if_repeats_confirm_it(monkeypatch,
     assert ((tmp_path / "count").stat().st_size, len(log()), state()) == (len(noise), 2, before)
 
 
+def test_a_gain_over_a_steady_baseline_must_repeat(tmp_path):
+    script = f"""
+        import sys; sys.path.insert(0, "src"); from knob import VALUE
+        with open({str(tmp_path / "count")!r}, "a") as count:
+            print("score:", VALUE + [0, 0, 0, 1, 0, 0, 0][count.tell()]); count.write(".")
+    """
+    commit({"evaluate.py": script})
+    found = nodes(climb("VALUE = 2 - 1", "VALUE = 3", repo__repeats=3, exec__sandbox=False))
+    assert ([node.value for node in found], (tmp_path / "count").stat().st_size) == ([1, 1, 3], 7)
+
+
+def test_a_score_is_read_in_the_unit_of_the_baseline():
+    commit({"src/knob.py": "VALUE = '950 ms'\n"})
+    found = nodes(climb("VALUE = '1.1 s'", "VALUE = '990µs'", repo__maximize=False))
+    assert [node.value for node in found] == pytest.approx([950, 1100, 0.99])
+    assert printed.numbers('{"score": 1}\n{"score": null}\nrate: 2M/s', {"rate": "k"}) == {"rate": 2000}
+
+
 def test_the_noise_margin_is_students():
     baseline = rules.average([Evaluation("ok", Score(value)) for value in (1, 2, 3, 4, 5)]).score
     assert rules.noise(baseline, baseline, Score(9)) == pytest.approx(2.776 * (2.5 * 1.2) ** 0.5, rel=0.03)

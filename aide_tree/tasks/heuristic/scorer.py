@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from aide_tree.config import Config
-from aide_tree.errors import InputError
+from aide_tree.errors import InputError, some
 from aide_tree.interpreter import Job, Outcome, Runner
 from aide_tree.tasks.fingerprint import fingerprint_of
 from aide_tree.tree import Evaluation, Score
@@ -44,6 +44,7 @@ class Scorer:
         self._config, self._runner = config, runner
         self._folder = workspace.resolve() / f"problem-{secrets.token_hex(6)}"
         self._home = self._folder / "files"  # A copy, so that an edit during the run changes no score.
+        self._may_change: set[str] = set()  # The problem's attributes that change with the template too.
 
     async def build(self) -> None:
         """Raises InputError if the problem does not load."""
@@ -106,6 +107,13 @@ class Scorer:
             )
         finally:
             shutil.rmtree(results, ignore_errors=True)
+        if code == self.template:
+            self._may_change.update(found.get("changed", ()))
+        if changed := [name for name in found.get("changed", ()) if name not in self._may_change]:
+            found["error"] = (
+                f"It changed the problem's own data ({some(changed)}), so its score would be wrong. "
+                "Copy an argument before writing to it"
+            )
         if error := outcome.error or found.get("error"):
             return Evaluation("buggy", None, outcome.output, error, outcome.seconds)
         return Evaluation("ok", Score(found["value"]), outcome.output, "", outcome.seconds)

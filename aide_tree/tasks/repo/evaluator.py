@@ -65,6 +65,7 @@ class Evaluator:
         self._free: list[Scratch] = []
         self._numbers = itertools.count()
         self.outputs: set[str] = set(checkout.caches)  # And the files that the baseline itself rewrites.
+        self.units: dict[str, str] = {}  # Of the numbers that the baseline printed.
         self._protected = False
 
     def protect(self) -> None:
@@ -92,9 +93,10 @@ class Evaluator:
             self._free.append(scratch)
         if not self._protected:
             self.outputs.update(changed)
-        raw = printed.plain(outcome.output).replace(f"{scratch.folder}/", "")
-        output, value = self.mask(raw), printed.numbers(raw).get(repo.metric or "")
-        parts, error = printed.numbers(output), ""
+        raw, units = printed.plain(outcome.output).replace(f"{scratch.folder}/", ""), dict(self.units)
+        output, value = self.mask(raw), printed.numbers(raw, units).get(repo.metric or "")
+        parts, error = printed.numbers(output, units), ""
+        self.units |= {name: units[name] for name in parts if not self._protected}
         if forbidden := sorted(set(changed) - self.outputs):
             error = f"It changed or removed {self.mask(some(forbidden))}, which must stay as it is."
         elif outcome.error:

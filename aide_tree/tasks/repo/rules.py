@@ -49,12 +49,11 @@ def average(runs: Sequence[Evaluation]) -> Evaluation:
 
 def noise(baseline: Score, old: Score, new: Score) -> float:
     """The difference between two scores that chance exceeds, in one direction, one time in forty."""
-    if not baseline.samples:
+    if not (groups := {tuple(score.samples) for score in (baseline, old, new) if score.samples}):
         return 0
-    groups = {tuple(score.samples) for score in (baseline, old, new) if score.samples}
     # A time or a rate is noisy in proportion to its size, so a distant baseline says little.
-    is_size = baseline.value > 3 * statistics.stdev(baseline.samples) and min(old.value, new.value) > 0
-    if is_size and not 0.5 <= old.value / baseline.value <= 2:
+    is_size = baseline.samples and baseline.value > 3 * statistics.stdev(baseline.samples)
+    if is_size and min(old.value, new.value) > 0 and not 0.5 <= old.value / baseline.value <= 2:
         near = [score for score in (old, new) if score.samples] or [baseline]
         groups = {tuple(one * max(1, old.value / score.value) for one in score.samples) for score in near}
     freedom = sum(len(group) - 1 for group in groups)

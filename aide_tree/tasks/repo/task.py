@@ -75,6 +75,7 @@ class RepoTask:
         repo, digests = self._config.repo, self.checkout.digests
         if changed := [name for name, old in stored.get("digests", {}).items() if digests.get(name) != old]:
             raise _changed(some(changed))
+        self.evaluator.units |= stored.get("units", {})
         kinds = [True] * bool(repo.quick_command) + [False]
         first = {quick: await self._run_baseline(quick) for quick in kinds}
         self.evaluator.protect()
@@ -137,6 +138,7 @@ class RepoTask:
         state = self._stored or {
             "origin": asdict(Origin.now(checkout.git, bench.folder.name)),
             "baseline": asdict(self._base),
+            "units": self.evaluator.units,
             "digests": {
                 name: one for name, one in checkout.digests.items() if name not in self.evaluator.outputs
             },
@@ -176,7 +178,7 @@ class RepoTask:
             runs.append(await self.evaluator.run(files, f"node {move.id}"))
         result, fresh = runs[-1], list[Evaluation]()
         # The run that raised the hope is left out of the average: it was picked for being high.
-        while result.score and self._is_in_doubt(result.score, len(fresh)):
+        while result.score and self._is_in_doubt(result.score, runs[-1], len(fresh)):
             fresh.append(await self.evaluator.run(files, f"node {move.id}, repeat {len(fresh) + 1}"))
             result = fresh[-1] if fresh[-1].error else rules.average(fresh)
         result = replace(result, seconds=sum(run.seconds for run in runs + fresh))
@@ -215,10 +217,14 @@ class RepoTask:
     def _price_of(self, lines: int) -> float:
         return lines * self._config.repo.min_gain_per_line * (abs(self._base.value) or 1)
 
-    def _is_in_doubt(self, score: Score, repeats: int) -> bool:
+    def _is_in_doubt(self, score: Score, first: Evaluation, repeats: int) -> bool:
         """Repeats, once begun, go on to the end unless the gain is gone."""
         if self._gain(score) <= 0 or repeats >= self._config.repo.repeats:
             return False
+        if not self._base.samples:  # A coarse score can repeat by chance, and a change can bring noise.
+            assert first.score
+            is_repeated = repeats > 0 and not score.samples and score.value == first.score.value
+            return self._config.repo.repeats > 1 and not is_repeated
         return repeats > 0 or self._gain(score) <= rules.noise(self._base, self._best[0], score)
 
     def _objection(self, score: Score, files: Files) -> str:
