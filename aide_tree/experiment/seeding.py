@@ -4,6 +4,8 @@ import dataclasses
 import logging
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from importlib.util import decode_source
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +34,7 @@ _OUTDATES = {
     "eval": ["task.metric"],
     "task.metric": ["eval"],
 }
+_CODING = re.compile(r"\A((?:.*\n)??[ \t]*#.*?coding[:=][ \t]*)[-\w.]+")
 _WRITTEN = ("scorer", "splitter")  # The topics of the programs that a model wrote to score the task.
 _NOT_FOR_REPOS = (
     "A repository's search starts from its working tree, so it takes no seed. "
@@ -155,8 +158,12 @@ def _from_file(path: Path) -> Seeds:
     if path.suffix == ".ipynb":
         raise InputError(f"--seed-from-file needs a script. Export {path.name} as one first.")
     fits = path.is_file() and path.stat().st_size <= LARGEST_SCRIPT
-    if not (fits and (code := decode(path.read_bytes())) and code.strip()):
-        raise InputError(f"--seed-from-file: {path} must be a script of up to {LARGEST_SCRIPT:,} bytes.")
+    if not (fits and (code := decode(content := path.read_bytes())) and code.strip()):
+        raise InputError(f"--seed-from-file: {path} must be a script of 1 to {LARGEST_SCRIPT:,} bytes.")
+    if _CODING.match(code):  # It is run as UTF-8, and its strings must mean what they did.
+        with suppress(SyntaxError, UnicodeError):
+            code = decode_source(content)
+        code = _CODING.sub(r"\1utf-8", code)
     return Seeds({path.name: Proposal(f"Your {path.name}.", {SCRIPT: re.sub(r"\r\n?", "\n", code)})})
 
 

@@ -14,11 +14,13 @@ from pathlib import Path
 
 from aide_tree.config import ExecConfig
 from aide_tree.errors import InputError
+from aide_tree.files import NO_ROOM
 from aide_tree.interpreter import gpus, resources
 from aide_tree.interpreter.parent import Line, Parent, environment
 from aide_tree.interpreter.queue import Queue
+from aide_tree.interpreter.room import unless_disk_was_full
 from aide_tree.interpreter.runner import Job, Machine, Outcome
-from aide_tree.interpreter.warm import Isolation, Order, packages, workspace
+from aide_tree.interpreter.warm import Isolation, Order, landlock, packages, workspace
 from aide_tree.interpreter.weights import Weights
 
 _STRONGEST = Isolation(namespaces=True, landlock=sys.maxsize, seatbelt=True)
@@ -132,6 +134,9 @@ class LocalRunner(Queue[_Worker]):
                 gpus=self._devices.describe(),
                 network=self._network,
                 weights=self._weights.names,
+                own_sockets=network
+                or self.isolation.namespaces
+                or not 0 < self.isolation.landlock < landlock.UNIX_SOCKETS,
             )
             return parent, self._machine
 
@@ -172,9 +177,11 @@ class LocalRunner(Queue[_Worker]):
             if reply is None:
                 await asyncio.to_thread(workspace.remove, Path(order.folder))
                 return Outcome("", "Killed along with the process that watched it", time.monotonic() - began)
+            if NO_ROOM.search(reply.get("fault", "")):  # The script may be the one that used it up.
+                reply = {"output": "", "error": reply["fault"], "seconds": time.monotonic() - began}
             if "fault" in reply:
                 raise OSError(f"Cannot run a job in {self._workspace}: {reply['fault']}")
-            return Outcome(**reply)
+            return await unless_disk_was_full(Outcome(**reply), self._workspace, job.results)
 
     async def _hand_over(self, order: Order, worker: _Worker) -> Line:
         """Have a keeper take the order, replacing it and the parent if they have died."""

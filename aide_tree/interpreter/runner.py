@@ -46,6 +46,7 @@ class Machine:
     gpus: tuple[str, ...] = ()  # Each with the memory that the job may use, if known.
     network: bool = False
     weights: tuple[str, ...] = ()  # Pretrained models that load with no download; the newest few.
+    own_sockets: bool = True  # Whether a job's processes can reach each other through Unix sockets.
 
 
 class Runner(Protocol):

@@ -8,7 +8,9 @@ from heuristic_support import evolve, line, write_problem
 from support import Scripted, aide, houses, kaggle_folder, nodes, reply, script, search
 
 from aide_tree import Experiment
+from aide_tree import config as configuration
 from aide_tree.errors import InputError
+from aide_tree.experiment import seeding
 
 # Its output differs each time that it runs.
 GOOD = script(before="import uuid; print(uuid.uuid4())")
@@ -160,3 +162,10 @@ def test_a_wrong_seed_is_refused_with_the_candidates_and_makes_no_run():
     with pytest.raises(InputError, match="takes no seed"):
         Experiment(repo={"path": "."}, seed_from={"sha": one}).run()
     assert len(list(Path("logs").glob("*-data"))) == 3
+
+
+def test_a_script_that_declares_its_encoding_keeps_its_strings():
+    Path("mine.py").write_text("# -*- coding: koi8-r -*-\ntown = 'Омск'\n", "koi8-r")
+    (seed,) = seeding.find(configuration.load({"seed_from.file": "mine.py"})).scripts.values()
+    exec(next(iter(seed.files.values())).encode(), names := {})
+    assert names["town"] == "Омск"

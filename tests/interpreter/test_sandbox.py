@@ -14,6 +14,7 @@ from aide_tree.config import ExecConfig
 from aide_tree.errors import InputError
 from aide_tree.interpreter import LocalRunner
 from aide_tree.interpreter.warm import Isolation, landlock
+from aide_tree.render import render
 
 
 def allowed(pool, attempts, **job):
@@ -79,7 +80,7 @@ def test_nothing_outside_can_be_changed(each_host):
         attempts += [f"os.open({path!r}, os.O_TRUNC)", f"os.link(os.path.realpath({path!r}), 'link')"]
     attempts += [f"os.remove('{extra}')", f"os.rename('{extra}', 'mine')", f"os.mkdir('{extra.parent}/new')"]
     assert allowed(pool, attempts, inputs={"input/train.csv": data}) == []
-    # These may appear to work: without namespaces chmod does nothing, and with them /tmp is private.
+    # These may appear to work: without namespaces chmod does nothing here, and with them /tmp is private.
     quiet = [f"os.chmod('{path}', 0o777)" for path in (data, extra, other, module)]
     quiet += [f"os.fchmod(os.open('{data}', 0), 0)", f"open('{other}', 'w')", f"open('{other}.new', 'w')"]
     allowed(pool, quiet, inputs={"input/train.csv": data})
@@ -233,3 +234,23 @@ def test_the_host_is_probed_and_refused_if_it_cannot_isolate(host):
     with pytest.raises(InputError, match=r"exec\.sandbox=off"):
         asyncio.run(LocalRunner(ExecConfig(python=python), host.folder, []).start())
     assert host.pool(python=python, sandbox=False).output("print(1)") == "1\n"
+
+
+def test_a_script_can_make_its_own_files_executable_and_is_told_if_sockets_fail(each_host):
+    pool = each_host.pool()
+    code = """
+        import multiprocessing, os, subprocess
+        for name in "abc":
+            with open(name, "w") as file:
+                file.write(f"#!/bin/sh\\necho {name}")
+        os.chmod("a", 0o755)
+        os.fchmod(os.open("b", 0), 0o755)
+        subprocess.run("chmod +x c && ./a && ./b && ./c", shell=True)
+        try:
+            print(multiprocessing.Manager().list([True])[0])
+        except PermissionError:
+            print(False)
+    """
+    assert pool.output(code).split() == ["a", "b", "c", str(pool.machine.own_sockets)]
+    prompt = render("prompts/machine.md", machine=pool.machine, seconds=1)
+    assert ("num_workers=0" in prompt) != pool.machine.own_sockets

@@ -77,3 +77,18 @@ def test_moving_summaries_of_the_target_are_kept_from_the_rows_to_predict():
     table = table.assign(**{name: table.groupby("shop").sales.transform(f) for name, f in summaries.items()})
     assert hidden(table.sample(frac=1, random_state=0), "Forecast sales from the heat") == sorted(summaries)
     assert hidden(table[table.shop == "A"], "Predict the sales") == ["growth", "smooth", "week"]
+
+
+def test_a_rank_by_the_target_is_withheld():
+    table = houses().sort_values("price", ascending=False).assign(place=range(1, 201))
+    assert hidden(table.sample(frac=1, random_state=0)) == ["place"]
+    by_town = houses().sort_values("town").assign(no=range(200), price=lambda table: table.town == "Oak")
+    assert hidden(by_town.drop(columns="town").astype({"price": int})) == ["no"]
+
+
+@pytest.mark.parametrize("form", ["{}", "H{}"])
+def test_ids_in_the_order_of_the_labels_are_dealt_anew_beside_a_readme(form):
+    table = houses().sort_values("price").assign(id=[form.format(number) for number in range(200)])
+    (kaggle_folder(table) / "README.md").write_text("Houses that were sold.")
+    train = load_task()[0].rows.train
+    assert abs(train.id.str.lstrip("H").astype(int).corr(train.price.astype(float))) < 0.3

@@ -192,6 +192,7 @@ def _least(machines: list[Machine]) -> Machine:
         workers=sum(machine.workers for machine in machines),
         cores=min(machine.cores for machine in machines),
         memory=min(machine.memory for machine in machines),
+        own_sockets=all(machine.own_sockets for machine in machines),
         gpus=tuple(dict.fromkeys(gpu for machine in machines for gpu in machine.gpus)),
         weights=tuple(name for name in machines[0].weights if all(name in one.weights for one in machines)),
     )

@@ -14,11 +14,12 @@ import signal
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from . import Order, workspace
+from .modes import Modes
 from .output import Output
 from .processes import Descendants
 from .sandbox import Sandbox
@@ -61,7 +62,13 @@ def _carry_out(order: Order, driver: socket.socket, sandbox: Sandbox) -> dict[st
 
 def _run(order: Order, driver: socket.socket, sandbox: Sandbox) -> dict[str, Any]:
     descendants, output = Descendants(), Output(order.folder, order.shown)
-    with _pipe() as (printed, stdout), _pipe() as (report, reporter), _pipe() as (faults, fault):
+    modes = Modes(order)
+    with (
+        closing(modes),
+        _pipe() as (printed, stdout),
+        _pipe() as (report, reporter),
+        _pipe() as (faults, fault),
+    ):
 
         def begin() -> None:
             try:
@@ -70,7 +77,7 @@ def _run(order: Order, driver: socket.socket, sandbox: Sandbox) -> dict[str, Any
                 os.dup2(stdout, 1)
                 os.dup2(stdout, 2)
                 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-                sandbox.enter(order)
+                modes.hand_over(sandbox.enter(order))
             except Exception as problem:
                 os.write(fault, f"the sandbox failed: {problem}".encode(errors="replace"))
                 return
@@ -81,7 +88,7 @@ def _run(order: Order, driver: socket.socket, sandbox: Sandbox) -> dict[str, Any
 
         pid, began = fork(begin), time.monotonic()
         try:
-            status, error = _watch(pid, order, driver, descendants, printed, output)
+            status, error = _watch(pid, order, driver, descendants, printed, output, modes)
             seconds = time.monotonic() - began
         finally:
             with suppress(ProcessLookupError, PermissionError):
@@ -96,7 +103,13 @@ def _run(order: Order, driver: socket.socket, sandbox: Sandbox) -> dict[str, Any
 
 
 def _watch(
-    pid: int, order: Order, driver: socket.socket, descendants: Descendants, printed: int, output: Output
+    pid: int,
+    order: Order,
+    driver: socket.socket,
+    descendants: Descendants,
+    printed: int,
+    output: Output,
+    modes: Modes,
 ) -> tuple[int, str]:
     """Wait for the script's exit status, or for a reason to end it."""
     deadline, next_check = time.monotonic() + order.timeout, time.monotonic() + _MEMORY_INTERVAL
@@ -114,8 +127,11 @@ def _watch(
                 # Measuring a large process is slow, and must not take its core from it.
                 next_check = now + max(_MEMORY_INTERVAL, 10 * (time.monotonic() - now))
             patience = 0 if ended else min(deadline, next_check) - now
-            if driver.fileno() in select.select([driver.fileno(), printed, woken], [], [], patience)[0]:
+            ready = select.select([driver.fileno(), printed, woken, modes.fileno()], [], [], patience)[0]
+            if driver.fileno() in ready:
                 return 0, _CANCELLED
+            if modes.fileno() in ready:
+                modes.serve()
             output.add(_read(printed))
             _read(woken)
 

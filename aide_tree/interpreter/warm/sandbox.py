@@ -38,17 +38,17 @@ class Sandbox:
         else:
             keep()
 
-    def enter(self, order: Order) -> None:
-        """In the script's process."""
+    def enter(self, order: Order) -> int | None:
+        """In the script's process. Returns the descriptor that `Modes` listens on, if it is needed."""
         if sys.platform != "linux":
-            return
+            return None
         prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
         with suppress(OSError):
             os.sched_setaffinity(0, order.cpus)
         with suppress(OSError):  # If the host runs out of memory, scripts go before the driver.
             Path("/proc/self/oom_score_adj").write_text("1000")
         if self.isolation == Isolation():
-            return
+            return None
         paths = self._access(order)
         if self.isolation.namespaces:
             writable = {"/tmp": order.tmp, **{path: path for path in (order.cwd, *order.writable)}}
@@ -71,7 +71,7 @@ class Sandbox:
             grants += [(path, landlock.EDIT) for path in (*self._devices, f"/proc/{os.getpid()}")]
             landlock.restrict(self.isolation.landlock, grants)
         _drop_capabilities(obey_modes=bool(order.writable))
-        seccomp.install(seccomp.rules(self.isolation, order.network))
+        return seccomp.install(seccomp.rules(self.isolation, order.network))
 
     def run(self, order: Order, reporter: int) -> NoReturn:
         if sys.platform == "linux":

@@ -10,7 +10,7 @@ import struct
 from typing import NamedTuple
 
 from . import Isolation, landlock
-from .system import PR_SET_SECCOMP, prctl
+from .system import PR_SET_SECCOMP, call, prctl
 
 _ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
 # Each call's number on those two.
@@ -25,12 +25,15 @@ _NUMBERS: dict[str, tuple[int | None, int | None]] = {
     "shmget": (29, 194), "shmat": (30, 196), "shmctl": (31, 195), "semget": (64, 190), "msgget": (68, 186),
     "mq_open": (240, 180), "prlimit": (302, 261), "kill": (62, 129),
     "truncate": (76, 45), "open": (2, None), "openat": (257, 56), "openat2": (437, 437),
+    "seccomp": (317, 277),
 }  # fmt: skip
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _ALLOW, _FAIL = 0x7FFF0000, 0x00050000
 _X32 = 0x40000000
 _ALL_BITS = 0xFFFFFFFF
 _DO_NOTHING = 0  # The call reports success and is not made.
+_ASK_KEEPER = 0x7FC00000
+_SET_FILTER, _NEW_LISTENER = 1, 8
 
 
 class Rule(NamedTuple):
@@ -56,10 +59,9 @@ def rules(isolation: Isolation, network: bool) -> list[Rule]:
         return found
     found += [
         # Landlock does not cover these, and an error would break every `shutil.copy`.
-        Rule(
-            " ".join(name for name in _NUMBERS if any(w in name for w in ("chmod", "chown", "xattr"))),
-            _DO_NOTHING,
-        ),
+        Rule(" ".join(name for name in _NUMBERS if "chown" in name or "xattr" in name), _DO_NOTHING),
+        Rule(" ".join(name for name in _NUMBERS if "chmod" in name), _ASK_KEEPER),
+        Rule("seccomp", errno.EPERM, ((1, _NEW_LISTENER, _NEW_LISTENER),)),  # It could answer in its place.
         Rule("shmget shmat shmctl semget msgget mq_open", errno.ENOSYS),
         Rule("prlimit", None, ((0, _ALL_BITS, 0),)),
         Rule("prlimit", errno.EPERM),
@@ -75,10 +77,16 @@ def rules(isolation: Isolation, network: bool) -> list[Rule]:
     return found
 
 
-def install(rules: list[Rule]) -> None:
+def name_of(number: int) -> str:
+    column = list(_ARCHITECTURES).index(os.uname().machine)
+    return next(name for name, numbers in _NUMBERS.items() if numbers[column] == number)
+
+
+def install(rules: list[Rule]) -> int | None:
+    """Returns the descriptor on which the keeper is asked, if any rule asks it."""
     machine = os.uname().machine
     if machine not in _ARCHITECTURES:
-        return
+        return None
     column = list(_ARCHITECTURES).index(machine)
     unknown = (_RETURN, 0, 0, _FAIL | errno.ENOSYS)
     # Other calling conventions number the calls differently, so they are refused whole.
@@ -92,7 +100,17 @@ def install(rules: list[Rule]) -> None:
             for done, (offset, mask, value) in enumerate(tests, 1):
                 to_next_rule = 3 * (len(tests) - done) + 1
                 program += [(_LOAD, 0, 0, offset), (_AND, 0, 0, mask), (_IF_EQUAL, 0, to_next_rule, value)]
-            program += [(_RETURN, 0, 0, _ALLOW if rule.error is None else _FAIL | rule.error)]
+            verdicts = {None: _ALLOW, _ASK_KEEPER: _ASK_KEEPER}
+            program += [(_RETURN, 0, 0, verdicts.get(rule.error, _FAIL | (rule.error or 0)))]
     program += [(_RETURN, 0, 0, _ALLOW)]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
-    prctl(PR_SET_SECCOMP, 2, struct.pack("HP", len(program), ctypes.addressof(code)))
+    whole = struct.pack("HP", len(program), ctypes.addressof(code))
+    if all(rule.error != _ASK_KEEPER for rule in rules):
+        prctl(PR_SET_SECCOMP, 2, whole)
+        return None
+    try:
+        return call("syscall", _NUMBERS["seccomp"][column], _SET_FILTER, _NEW_LISTENER, whole)
+    except OSError:  # A process can have one listener, and some container runtimes take it.
+        return install(
+            [one._replace(error=_DO_NOTHING) if one.error == _ASK_KEEPER else one for one in rules]
+        )

@@ -2,7 +2,6 @@
 
 import asyncio
 import dataclasses
-import hashlib
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +21,7 @@ from aide_tree.tasks.dataset import (
     written_metric,
 )
 from aide_tree.tasks.dataset.data import Data
+from aide_tree.tasks.dataset.histories import Histories
 from aide_tree.tasks.dataset.inputs import Rows
 from aide_tree.tasks.dataset.metrics import METRICS, Array, Metric
 from aide_tree.tasks.dataset.question import Question
@@ -30,6 +30,7 @@ from aide_tree.tasks.dataset.splits import Split, split, usual_count
 from aide_tree.tasks.dataset.wish import Wish
 from aide_tree.tasks.dataset.written import FILE, Failure, NoLabelTable, Program, Workshop
 from aide_tree.tasks.dataset.written_metric import TableScorer
+from aide_tree.tasks.fingerprint import fingerprint_of
 from aide_tree.tree import TaskInfo
 
 NO_SANDBOX = "the sandbox is off, so scripts could read the labels"
@@ -67,7 +68,7 @@ def assemble(
     if weight:
         data = dataclasses.replace(data, unknown=[*data.unknown, weight])  # Weights often follow the label.
         notes.append(f"Each row counts as much as its {weight!r} says.")
-    rows = Rows(data, question, config.seed, weight)
+    rows = Rows(dataclasses.replace(data, others=shared), question, config.seed, weight)
     count = config.agent.k_fold_validation or usual_count(rows.train, question)
     strata = several.strata(rows.labels, question) if question.several else rows.labels
     folds = split(rows.train, question, strata, count, config.seed)
@@ -78,13 +79,15 @@ def assemble(
     else:
         metric = several.metric_for(question, rows.labels) if question.several else METRICS[question.metric]
     metric = weights.weighted(metric, weight, len(question.classes)) if weight and not scorer else metric
-    notes += withheld
+    histories = Histories(shared, rows, folds, config.task.keep)
+    shared = histories.shared
+    notes += [*withheld, *histories.notes]
     if lacking := [name for name in rows.train_only if name not in data.unknown]:
         notes.append(f"The test rows lack {some(lacking)}, so the validation rows do too.")
-    setup = ascii([contents, question, metric.name, metric.meaning, rows.asked, sorted(shared)]).encode()
-    setup += scorer.program.sha.encode() if scorer else b""
+    code = scorer.program.sha if scorer else function and own_metric.source_of(function)
+    held = [*(fold.held for fold in folds.folds), folds.sealed]
     info = TaskInfo(
-        goal=wish.goal or wish.description,
+        goal=wish.headline,
         metric=metric.name,
         maximize=metric.maximize,
         perfect=None if scorer or function else float(metric.maximize),
@@ -92,9 +95,18 @@ def assemble(
         unverified="" if config.exec.sandbox else NO_SANDBOX,
         notes=[conclusion, *notes],
         baseline={} if scorer else _baseline(rows, folds, metric),
-        fingerprint=hashlib.sha256(setup + folds.held.tobytes()).hexdigest(),
+        fingerprint=fingerprint_of(
+            contents,
+            question,
+            metric.name,
+            code,
+            weight,
+            rows.asked,
+            [*sorted(shared), *histories.names],
+            held,
+        ),
     )
-    return DatasetTask(config, wish, info, rows, folds, metric, shared, scorer)
+    return DatasetTask(config, wish, info, rows, folds, metric, histories, scorer)
 
 
 async def with_written_scorer(

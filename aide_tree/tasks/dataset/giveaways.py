@@ -92,6 +92,10 @@ def _computed(
     known = [name for name in dict.fromkeys([*features, *keep]) if name in sample]
     table = _numeric(sample, [name for name in known if name not in question.targets])
     for target in question.targets[:MOST_TARGETS]:
+        ranks = [name for name in features if name in table and _is_rank(table[name], sample[target], train)]
+        if 0 < len(ranks) < len(known):
+            found[f"it numbers the rows in the order of {target!r}"] = ranks
+            table = table.drop(columns=ranks)
         if not is_numeric(sample[target]) or sample[target].nunique() < 5:
             continue
         if names := _summaries(train, question, target, [name for name in features if name in table], [0]):
@@ -108,6 +112,19 @@ def _computed(
                 found[f"{target!r} follows exactly from {some(terms)}"] = names
             table = table.drop(columns=names or derived)
     return found
+
+
+def _is_rank(values: "pd.Series[float]", labels: "pd.Series[str]", train: pd.DataFrame) -> bool:
+    """Such as a place in a league table, or the row numbers of a file that is sorted by class."""
+    if not (len(values) >= 20 and 0 <= values.min() < values.max() <= 1.1 * len(train)):
+        return False
+    if (values % 1).any() or values.nunique() < 0.9 * len(values):
+        return False
+    labels = labels.iloc[values.argsort(kind="stable")]
+    if (count := labels.nunique()) <= len(labels) / 10:
+        return 1 < count == (labels != labels.shift()).sum()
+    steps = np.diff(numbers(labels))
+    return bool(max((steps >= 0).mean(), (steps <= 0).mean()) >= 0.99)
 
 
 def _summaries(

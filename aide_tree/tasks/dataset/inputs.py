@@ -1,6 +1,7 @@
 """The `input/` folders that scripts see, and the submission that the user gets."""
 
 import os
+import re
 import shutil
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,13 +12,15 @@ import pandas as pd
 
 from aide_tree.errors import InputError, some
 from aide_tree.tasks.dataset.answers import as_columns, for_user, locate
-from aide_tree.tasks.dataset.cells import MISSING, loose, numbers, spread, write_table
+from aide_tree.tasks.dataset.cells import MISSING, is_numeric, loose, numbers, spread, write_table
 from aide_tree.tasks.dataset.data import Data, spelled_like
 from aide_tree.tasks.dataset.folder import Listing
 from aide_tree.tasks.dataset.media import kind_of
 from aide_tree.tasks.dataset.metrics import Array
 from aide_tree.tasks.dataset.question import Question
 from aide_tree.tasks.dataset.weights import with_weights
+
+_DOCUMENT = re.compile(r"(?i)\.(md|rst|pdf|html|names)$|^(readme|licen[cs]e|(data.)?description)[^/]*$")
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,9 @@ class Rows:
             self.table = pd.concat([pd.Series(order + 1, name=key).astype(str), self.table], axis=1)
             self.asked.insert(0, key)
         else:
+            files = [name for name in data.others if not _DOCUMENT.search(name)]
             self._hide_order_of_ids(
-                shares_files=any(not kind_of(name) for name in data.others)
-                or bool(data.others and not question.media)
+                shares_files=any(not (kind_of(name) and question.media) for name in files)
             )
             if not test.empty and not loose(self.table[key]).is_unique:
                 # Both files count from the start, and one test.csv is going to hold rows from each.
@@ -80,8 +83,12 @@ class Rows:
         """In a file that was sorted by label and then numbered, the id is the answer. Deal the ids anew."""
         question, train = self.question, self.table.iloc[: len(self.labelled)]
         some_rows = spread(len(train), 20_000)
-        ids, labels = numbers(train[question.id].iloc[some_rows]), train[question.target].iloc[some_rows]
-        if question.time or shares_files or ids.isna().any():  # There the ids mean something.
+        ids, labels = train[question.id].iloc[some_rows], train[question.target].iloc[some_rows]
+        if question.time or shares_files:  # There the ids mean something.
+            return
+        # Ids such as P007 count by their digits. Names have none, and may be all that there is to learn from.
+        ids = numbers(ids if is_numeric(ids) else ids.str.replace(r"^\D+", "", regex=True))
+        if ids.isna().any():
             return
         if question.classes or question.marks:
             in_order = labels.iloc[ids.argsort()]

@@ -160,7 +160,7 @@ class RepoTask:
             baseline=self._base,
             per_line=self._price_of(1),
             seconds=self._config.exec.timeout,
-            network=self._bench.machine.network,
+            machine=self._bench.machine,
             room=room,
         )
 
