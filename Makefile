@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench demo docs test test-autogluon lint
+.PHONY: bench demo docs soak test test-autogluon lint
 
 demo: .venv/.installed
 	$(BIN)/aide data_dir=example_tasks/house_prices goal="Predict the sales price for each house" eval="RMSE between log-prices"
@@ -13,6 +13,11 @@ test: .venv/.dev-installed
 test-autogluon:
 	.venv/autogluon/bin/pytest -q -n auto --maxprocesses 8 --dist loadfile -m "" tests/experiment/test_panel.py \
 		tests/tasks/test_cells.py tests/tasks/test_tables.py tests/tasks/test_inference.py tests/tasks/test_splits.py
+
+# First with faults planted, to show that each check can fail.
+soak: .venv/.dev-installed
+	$(BIN)/python tests/soak.py --sabotage --nodes 200 --kills 2
+	$(BIN)/python tests/soak.py
 
 docs: .venv/.installed
 	$(BIN)/python -m aide_tree.config.manual > docs/configuration.md

@@ -129,7 +129,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True  # The client was cancelled or killed.
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if len(sent := self.rfile.read(length := int(self.headers["Content-Length"]))) < length:
+            raise ConnectionError
+        body = json.loads(sent)
         headers = {name.lower(): value for name, value in self.headers.items()}
         answer = self.server.answer(self.path.partition("?")[0], headers, body)
         if isinstance(answer, HangUp):
