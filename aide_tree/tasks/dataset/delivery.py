@@ -19,6 +19,7 @@ from aide_tree.tasks.dataset.inputs import Rows
 from aide_tree.tasks.dataset.jobs import Attempt, started
 from aide_tree.tasks.dataset.metrics import Array, Metric
 from aide_tree.tasks.dataset.splits import Split
+from aide_tree.tasks.dataset.working import Working
 from aide_tree.tasks.dataset.written import Failure
 from aide_tree.tasks.task import Bench
 from aide_tree.tree import Ensemble, Node, Result, Score
@@ -52,6 +53,7 @@ class Delivery:
         (bench.folder / "predictions").mkdir(exist_ok=True)
         for node in bench.tree.ranked[: 4 * TOP_CANDIDATES]:
             self._consider(node)
+        self.working = Working(bench, lambda _: self._submit({bench.tree.ranked[0].id: 1.0}))
 
     def store(self, node_id: str, part: Part, predictions: Array) -> None:
         content = io.BytesIO()
@@ -61,12 +63,10 @@ class Delivery:
     def load(self, node_ids: Iterable[str], part: Part) -> dict[str, Array]:
         return {node_id: np.load(self._path(node_id, part)) for node_id in node_ids}
 
-    def keep(self, node: Node, working: Path) -> None:
+    def keep(self, node: Node) -> None:
         """A valid submission exists from the first working node on, however the run ends."""
         self._consider(node)
-        if node is self._bench.tree.best:
-            self._submit({node.id: 1.0})
-            self._keep_working(working)
+        self.working.hand_over()
 
     def seconds_to_finish(self) -> float:
         if not len(self._rows.unlabelled):
@@ -148,9 +148,10 @@ class Delivery:
             done, _ = await asyncio.wait(jobs, timeout=None if math.isinf(seconds) else seconds)
         for node_id, job in zip(todo, jobs, strict=True):
             if job in done and (predictions := job.result().predictions) is not None:
-                self.store(node_id, "final", predictions)
                 if tree.nodes[node_id] is tree.best:
-                    self._keep_working(scratch / node_id)
+                    self.working.set_aside(node_id, scratch / node_id)
+                self.store(node_id, "final", predictions)
+        self.working.hand_over()
 
     def _refit_seconds(self, node_id: str) -> float:
         return REFIT_COST * self._bench.tree.nodes[node_id].seconds / len(self._split.folds)
@@ -184,10 +185,6 @@ class Delivery:
                 members[next(iter(files))] = weight
             write_whole(folder / "weights.json", json.dumps(members, indent=2))
             write_whole(folder / "run.py", render("ensemble.py.jinja", question=self._rows.question))
-
-    def _keep_working(self, working: Path) -> None:
-        shutil.rmtree(self._bench.folder / "working", ignore_errors=True)
-        shutil.move(working, self._bench.folder / "working")
 
     def _path(self, node_id: str, part: Part) -> Path:
         return _path_in(self._bench.folder, node_id, part)

@@ -2,7 +2,6 @@
 
 import asyncio
 import dataclasses
-import hashlib
 import json
 import math
 import re
@@ -23,7 +22,9 @@ from aide_tree.tasks.dataset.inputs import mirror
 from aide_tree.tasks.dataset.items import Fields, Items, as_lines, describe_files
 from aide_tree.tasks.dataset.metrics import Array
 from aide_tree.tasks.dataset.wish import Wish
+from aide_tree.tasks.dataset.working import Working
 from aide_tree.tasks.dataset.written import FILE, Failure, Program, Workshop
+from aide_tree.tasks.fingerprint import fingerprint_of
 from aide_tree.tasks.task import Bench
 from aide_tree.tree import Evaluation, Files, Move, Node, Proposal, Result, TaskInfo
 
@@ -45,9 +46,8 @@ async def load(
         items = await Items.find(shop, program, data, secret=contents)
         checked, split = await items.verify(), items.split
         sealed = f"; {len(split.sealed):,} more are sealed until the end" if len(split.sealed) else ""
-        setup = ascii([contents, program.sha, items.all, split.held.tolist()])
         info = TaskInfo(
-            goal=wish.goal or wish.description,
+            goal=wish.headline,
             metric=program.metric,
             maximize=program.maximize,
             validation=f"one holdout of {len(split.held):,} items, scored by a model's {FILE}{sealed}",
@@ -57,7 +57,7 @@ async def load(
                 f"{some(items.inputs)}.",
                 checked,
             ],
-            fingerprint=hashlib.sha256(setup.encode()).hexdigest(),
+            fingerprint=fingerprint_of(contents, program.sha, items.all, split.held, split.sealed),
         )
         return ItemsTask(config, wish, info, items)
 
@@ -81,6 +81,7 @@ class ItemsTask:
         self._bench, train = bench, self._split.folds[0].train
         self._view = self._items.write_view(bench.workspace / "view", train, self._asked, self._copy)
         self._items.program.save(bench.folder)
+        self._working = Working(bench, lambda files: self._submit(files, self._read(files, self._asked)))
         return {}
 
     def brief(self, room: float) -> str:
@@ -116,15 +117,12 @@ class ItemsTask:
             score = await self._items.score(held, [predictions[at] for at in held], results)
         except Failure as failure:
             return Evaluation("buggy", None, outcome.output, str(failure), outcome.seconds)
+        self._working.offer(move.id, score, results)
         return Evaluation("ok", score, outcome.output, "", outcome.seconds)
 
     def keep(self, node: Node) -> None:
-        results, working = self._bench.workspace / "results" / node.id, self._bench.folder / "working"
-        if node is self._bench.tree.best:
-            shutil.rmtree(working, ignore_errors=True)
-            shutil.move(results, working)
-            self._submit(working, self._read(working, self._asked))
-        shutil.rmtree(results, ignore_errors=True)
+        self._working.hand_over()
+        shutil.rmtree(self._bench.workspace / "results" / node.id, ignore_errors=True)
 
     def seconds_to_finish(self) -> float:
         best = self._bench.tree.best

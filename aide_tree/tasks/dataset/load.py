@@ -3,7 +3,6 @@
 import asyncio
 import copy
 import dataclasses
-import hashlib
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -41,6 +40,7 @@ from aide_tree.tasks.dataset.reported import ReportedTask
 from aide_tree.tasks.dataset.tables import TABLE_SUFFIXES
 from aide_tree.tasks.dataset.wish import Unsettled, Wish
 from aide_tree.tasks.dataset.written import NoLabelTable, Workshop
+from aide_tree.tasks.fingerprint import fingerprint_of
 from aide_tree.tasks.task import Task
 from aide_tree.tree import TaskInfo
 
@@ -254,12 +254,12 @@ async def _reported(
             )
         metric, maximize = str(answer.get("metric") or "score")[:40], bool(answer["maximize"])
     info = TaskInfo(
-        goal=wish.goal or wish.description,
+        goal=wish.headline,
         metric=metric,
         maximize=maximize,
         validation="each script's own, as read from its output by the feedback model",
         unverified="each script reports its own score",
-        fingerprint=hashlib.sha256(f"{contents} reported {metric} {maximize}".encode()).hexdigest(),
+        fingerprint=fingerprint_of(contents, "reported", metric, maximize),
     )
     return ReportedTask(config, dataclasses.replace(wish, eval=wish.eval or metric), info, listing, feedback)
 

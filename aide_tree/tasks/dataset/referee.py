@@ -18,7 +18,7 @@ from aide_tree.render import render
 from aide_tree.tasks.dataset import ensemble
 from aide_tree.tasks.dataset.brief import about_data
 from aide_tree.tasks.dataset.delivery import Delivery, read_stored
-from aide_tree.tasks.dataset.folder import Listing
+from aide_tree.tasks.dataset.histories import Histories
 from aide_tree.tasks.dataset.inputs import Rows, View, mirror
 from aide_tree.tasks.dataset.jobs import Attempt, attempt, started
 from aide_tree.tasks.dataset.metrics import Array, Metric
@@ -47,11 +47,12 @@ class DatasetTask:
         rows: Rows,
         split: Split,
         metric: Metric,
-        shared: Listing,
+        histories: Histories,  # With all the files that scripts may read.
         scorer: TableScorer | None,  # Set when a model wrote the metric, which cannot then be called here.
     ) -> None:
         self.info, self.scorer = info, scorer
-        self._config, self._wish, self.rows, self.split, self._shared = config, wish, rows, split, shared
+        self._config, self._wish, self.rows, self.split = config, wish, rows, split
+        self._histories, self._shared = histories, histories.shared
         self.question, self._metric = rows.question, metric
         self._truth, self._blocks = rows.truth[split.held], split.blocks[split.held]
         self._carried = np.concatenate([split.sealed, rows.unlabelled])
@@ -72,6 +73,12 @@ class DatasetTask:
                 np.concatenate([fold.held, self._carried]) if fold.carries else fold.held,
             )
             for number, fold in enumerate(self._folds)
+        ]
+        self._views = [
+            dataclasses.replace(
+                view, side=self._histories.write(view.folder / "side", fold, bench.workspace / "shared")
+            )
+            for view, fold in zip(self._views, self._folds, strict=True)
         ]
         self._whole = self.rows.write_whole_view(bench.folder / "input")
         self._link_shared_files()
@@ -114,6 +121,7 @@ class DatasetTask:
             validation=validation if share == 1 else validation.partition(", scored")[0],
             baseline=self.info.baseline if share == 1 else {},
             test_rows=round((len(fold.held) + len(self._carried)) / share),
+            histories=self._histories.names,
             machine=machine,
             seconds=self._fair_seconds(machine),
             **about_data(self.rows, fold.train, self._shared, share, room),
@@ -177,13 +185,13 @@ class DatasetTask:
             stored.pop("final", None)
         for part, predictions in stored.items():
             self._delivery.store(node_id, part, predictions)
+        self._delivery.working.offer(node_id, node.score, working)
         return True
 
     def keep(self, node: Node) -> None:
-        results = self._results(node.id)
         if node.status == "ok" and not node.same_as:
-            self._delivery.keep(node, working=results / str(len(self._views) - 1))
-        shutil.rmtree(results, ignore_errors=True)
+            self._delivery.keep(node)
+        shutil.rmtree(self._results(node.id), ignore_errors=True)
 
     def seconds_to_finish(self) -> float:
         return self._delivery.seconds_to_finish() + (self.scorer.seconds if self.scorer else 0)
@@ -214,6 +222,7 @@ class DatasetTask:
             return Evaluation("buggy", None, done[0].output, str(failure), seconds)
         self._delivery.store(node_id, "held", predictions)
         self._delivery.store(node_id, "carried", np.mean(carried, axis=0) if carried else predictions[:0])
+        self._delivery.working.offer(node_id, score, self._results(node_id) / str(len(self._views) - 1))
         return Evaluation("ok", score, done[0].output, "", seconds)
 
     def _score(self, held: list[Array]) -> Score:
@@ -275,7 +284,8 @@ class DatasetTask:
     @cached_property
     def _small_view(self) -> View:
         asked = self.split.folds[0].held[:TRIAL_ROWS]
-        return self.rows.write_view(self._bench.workspace / "views" / "trial", self._trial_rows, asked)
+        view = self.rows.write_view(self._bench.workspace / "views" / "trial", self._trial_rows, asked)
+        return dataclasses.replace(view, side=self._views[0].side)
 
     def _jobs_at_once_share(self, machine: Machine) -> float:
         """Turns seconds of the run into seconds for each job of one node, the final fit included."""
