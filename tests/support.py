@@ -133,3 +133,11 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
+
+
+def commit_reproducibly(folder):
+    """Makes it a repository whose one commit has the same hash anywhere."""
+    who = {"NAME": "Tester", "EMAIL": "tester@example.com", "DATE": "2020-01-01T00:00:00Z"}
+    env = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in who.items()}
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Begin"]):
+        subprocess.run(["git", *words], cwd=folder, env={"PATH": os.environ["PATH"], **env}, check=True)

@@ -19,7 +19,7 @@ def settle(
     """`steps` are in addition to those that the journal has."""
     more = {} if steps is None else {"agent.steps": steps}
     if journal.folder:
-        config = load(journal.config, given, more, {"log_dir": journal.folder.parent})
+        config = load(stored(journal), given, more)
         if steps:
             has_model = parts.backends(config) is not None
             config.agent.steps = steps + sum(is_step(node, has_model) for node in journal.tree.nodes.values())
@@ -41,6 +41,15 @@ def settle(
         raise InputError("Say where the data is, with data_dir=FOLDER.")
     _find_paths(config)
     return config
+
+
+def stored(journal: Journal) -> dict[str, Any]:
+    """The run's own settings, for where it lies now: it may have come from another machine."""
+    assert journal.folder
+    settings = {**journal.config, "log_dir": journal.folder.parent}
+    if not Path(settings["workspace_dir"]).parent.is_dir():
+        del settings["workspace_dir"]
+    return settings
 
 
 def _find_paths(config: Config) -> None:

@@ -8,6 +8,7 @@ from aide_tree import config as configuration
 from aide_tree.errors import InputError
 from aide_tree.experiment.blocking import block_on
 from aide_tree.experiment.parts import Parts
+from aide_tree.experiment.settings import stored
 from aide_tree.experiment.shown import Shown
 from aide_tree.tree import Journal
 
@@ -49,7 +50,7 @@ def predict(run: Path, rows: "pd.DataFrame", as_saved: bool) -> "pd.DataFrame":
     from aide_tree.tasks.dataset import predict as dataset
 
     journal = Journal.read(run.absolute())
-    config = configuration.load(journal.config)
+    config = configuration.load(stored(journal))
 
     async def in_sandbox() -> "pd.DataFrame":
         async with Parts().started(config) as (runner, _, workspace):

@@ -1,0 +1,2 @@
+def guess(x):
+    return 2.5 * x
