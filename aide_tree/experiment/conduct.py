@@ -99,6 +99,10 @@ def _stored(
     info = _continuing(journal, info) if journal.folder else seeds.noted_in(info)
     if not (config.exec.sandbox or info.unverified):
         info = dataclasses.replace(info, unverified="the sandbox is off, so scripts could reach the scoring")
+    private = [Path(path).resolve() for path in (config.data_dir, config.problem, config.log_dir) if path]
+    granted = [Path(path).expanduser().resolve() for path in config.exec.read]
+    if not info.unverified and any(path.is_relative_to(one) for path in granted for one in private):
+        info = dataclasses.replace(info, unverified="exec.read opens the task's own files or logs to scripts")
     with ExitStack() as stack:
         if folder := journal.folder:
             journal.keep_in(folder)
@@ -132,7 +136,7 @@ def _shown(
         if not quiet:
             progress.update()
 
-    outputs.write()
+    outputs.open()
     try:
         with nullcontext() if quiet else progress:
             yield refresh

@@ -6,17 +6,13 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from aide_tree.errors import InputError
-from aide_tree.files import open_text
+from aide_tree.files import SECRET_NAME, open_text
 from aide_tree.render import clip
 
 MOST_FILES, MOST_BYTES = 2000, 100_000_000
 VIEW, VIEW_OF_ONE = 40_000, 24_000  # Characters.
 
-_PRIVATE = re.compile(
-    r"^\.|^(__pycache__|node_modules)$|^id_(rsa|dsa|ecdsa|ed25519)|\.(env|pem|key|p12|pfx)$"
-    r"|(^|[\W_])(secret|credential|password|api_?key)s?([\W_]|$)|^(key|token)s?(\.|$)",
-    re.IGNORECASE,
-)
+_PRIVATE = re.compile(rf"^\.|^(__pycache__|node_modules)$|{SECRET_NAME.pattern}", re.IGNORECASE)
 # Most telling first. Settings and data may hold anything, so they are only listed.
 _SHOWN = (".py", ".md", ".rst", ".pyx", ".h", ".hpp", ".c", ".cc", ".cpp", ".rs", ".go", ".java", ".jl")
 

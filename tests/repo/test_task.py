@@ -372,6 +372,14 @@ def test_builds_and_caches_may_be_rewritten_and_a_nested_env_file_is_hidden(each
     ]
 
 
+def test_a_wildcard_takes_no_untracked_secret():
+    write({"src/secrets.py": "KEY = 'sk-1'", "prod.env": "KEY=sk-2", "src/tokens.py": "WORDS = 3"})
+    backend, keys = Scripted("No idea."), {"repo.files": ["src/*", "src/tokens.py"], "repo.context": ["*"]}
+    Experiment(backend=backend, quiet=True, **SETTINGS | keys).run(1)
+    assert "WORDS = 3" in backend.prompts[0]
+    assert "sk-" not in backend.prompts[0] + Path("logs/0-run/journal.jsonl").read_text()
+
+
 def test_variables_are_passed_and_masked(monkeypatch):
     write({".env": "JUDGE_KEY=sk-very-secret"})
     monkeypatch.setenv("OTHER_KEY", "not-named")

@@ -1,8 +1,7 @@
 """Keeping from scripts the columns that would hand them the answer."""
 
 import dataclasses
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from aide_tree.errors import some
 from aide_tree.tasks.dataset import formulas, several, timeline, words
 from aide_tree.tasks.dataset.cells import MISSING, is_numeric, numbers, spread
 from aide_tree.tasks.dataset.data import Data
+from aide_tree.tasks.dataset.metrics import Array
 from aide_tree.tasks.dataset.question import Question
 
 SAMPLE_ROWS, MOST_TARGETS, LONGEST_SERIES = 5000, 20, 100_000
@@ -38,9 +38,8 @@ def withhold(data: Data, question: Question, keep: list[str], weight: str | None
     answers = [sample[target] for target in question.targets[:MOST_TARGETS]]
     answers += [several.combined(sample, question)] if question.marks else []
     recoded = _lists(sample, asked, question) if question.marks else _one_hot(sample, asked, question)
-    if copies := [
-        name for name in asked if name in recoded or any(_is_copy(sample[name], labels) for labels in answers)
-    ]:
+    recoded += [name for labels in answers for name in _copies(sample, asked, labels)]
+    if copies := [name for name in asked if name in recoded]:
         notes.append(f"Withheld, as it is the target in another form: {some(copies)}. {_HOW_TO_KEEP}")
         data = dataclasses.replace(data, train=train.drop(columns=copies))
         asked = [name for name in asked if name not in copies]
@@ -151,22 +150,35 @@ def _numeric(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     return values.loc[:, values.notna().mean() >= 0.5]
 
 
-def _is_copy(cells: "pd.Series[str]", labels: "pd.Series[str]") -> bool:
+def _copies(sample: pd.DataFrame, features: list[str], labels: "pd.Series[str]") -> Iterator[str]:
     """The same classes renamed, or the same numbers on another scale. A strong feature is neither."""
-    present = ~cells.isin(MISSING)
-    cells, labels = cells[present], labels[present]
-    if len(cells) < 20 or labels.nunique() < 2:
-        return False
-    if labels.nunique() <= 20 or not is_numeric(labels):
-        pairs = len(pd.MultiIndex.from_arrays([cells, labels]).unique())
-        return cells.nunique() == labels.nunique() == pairs <= len(cells) / 4
-    if not is_numeric(cells):
-        return False
-    values, truth = numbers(cells), numbers(labels)
+    codes, truth = pd.factorize(labels)[0], numbers(labels).to_numpy()
+    is_quantity = codes.max() >= 20 and is_numeric(labels)
     with np.errstate(all="ignore"):
-        return any(
-            abs(values.corr(scale)) > 1 - 1e-7 for scale in (truth, truth.map(np.log), truth.map(np.log1p))
-        )
+        scales = truth, np.log(truth), np.log1p(truth)
+    for name in features:
+        if is_quantity:
+            values = numbers(sample[name]).to_numpy()
+            if any(_correlation(values, scale) > 1 - 1e-7 for scale in scales):
+                yield name
+            continue
+        own, spellings = pd.factorize(sample[name])
+        if len(spellings) <= codes.max() + 1 + len(MISSING):
+            present = ~spellings.isin(MISSING)[own]
+            own, theirs = own[present], codes[present]
+            counts = {len(np.unique(one)) for one in (own, theirs, own * len(labels) + theirs)}
+            if len(own) >= 20 and len(counts) == 1 and 2 <= counts.pop() <= len(own) / 4:
+                yield name
+
+
+def _correlation(left: Array, right: Array) -> float:
+    """Its size, on the rows where both are known; 0 if those are few."""
+    both = np.isfinite(left) & np.isfinite(right)
+    if both.sum() < 20:
+        return 0
+    left, right = left[both] - left[both].mean(), right[both] - right[both].mean()
+    with np.errstate(all="ignore"):
+        return float(abs(left @ right) / np.sqrt((left @ left) * (right @ right)))
 
 
 def _one_hot(sample: pd.DataFrame, features: list[str], question: Question) -> list[str]:
@@ -202,28 +214,38 @@ def _shifted_copies(train: pd.DataFrame, question: Question, target: str, featur
     series = timeline.series_of(train, question)
     order = np.lexsort((timeline.periods(train[question.time]), series))[-SAMPLE_ROWS:]
     table = train.iloc[order]
-    labels = table[target].astype(object) if question.classes else numbers(table[target])
-    shifted = [labels.groupby(series[order]).shift(shift) for shift in SHIFTS]
-    found = []
+
+    def values_of(name: str) -> "pd.Series[float]":
+        if not question.classes:
+            return numbers(table[name])
+        return pd.Series(pd.Index(question.classes).get_indexer(pd.Index(table[name])), dtype=float)
+
+    def shifts_of(values: "pd.Series[float]") -> Array:
+        return np.array([values.groupby(series[order]).shift(shift) for shift in SHIFTS])
+
+    labels = values_of(target)
+    shifted, ranks = shifts_of(labels), shifts_of(labels.rank())
+    # Only where the target moved does agreeing with another period mean anything.
+    telling = ~np.isnan(shifted) & (shifted != labels.to_numpy())
+    counts, found = telling.sum(axis=1), []
     for name in features:
-        cells = table[name].astype(object) if question.classes else numbers(table[name])
-        for other in shifted:
-            # Only where the target moved does agreeing with another period mean anything.
-            telling = other.notna() & (other != labels)
-            if telling.sum() >= 10 and (
-                (cells == other)[telling].mean() > 0.9
-                or (_in_step(cells, other) and not _in_step(cells, labels))
-            ):
-                found.append(name)
-                break
+        cells = values_of(name)
+        own, own_ranks = cells.to_numpy(), cells.rank().to_numpy()
+        is_equal = ((shifted == own) & telling).sum(axis=1) > 0.9 * counts
+        if any(
+            is_equal[at]
+            or (
+                _correlation(own_ranks, ranks[at]) > 0.95  # A quick first cut.
+                and _in_step(own, shifted[at])
+                and not _in_step(own, labels.to_numpy())
+            )
+            for at in np.flatnonzero(counts >= 10)
+        ):
+            found.append(name)
     return found
 
 
-def _in_step(cells: "pd.Series[Any]", labels: "pd.Series[Any]") -> bool:
+def _in_step(cells: Array, labels: Array) -> bool:
     """Whether they rise and fall together, as a number does with its logarithm."""
-    both = pd.concat([cells, labels], axis=1).dropna()
-    return (
-        cells.dtype == float
-        and both.nunique().min() > 20
-        and abs(both.rank().corr().to_numpy()[0, 1]) > 0.9999
-    )
+    both = pd.DataFrame({"cells": cells, "labels": labels}).dropna()
+    return both.nunique().min() > 20 and _correlation(*both.rank().to_numpy().T) > 0.9999

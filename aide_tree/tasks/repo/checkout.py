@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from aide_tree.config import Config
 from aide_tree.errors import InputError, did_you_mean, some
-from aide_tree.files import decode
+from aide_tree.files import SECRET_NAME, decode
 from aide_tree.tasks.repo.git import Git
 from aide_tree.tree import Files
 
@@ -65,6 +65,14 @@ class Checkout:
             if not Path(os.path.normpath(self.root / pattern)).is_relative_to(self.root):
                 raise InputError(f"{key}: {pattern!r} lies outside repo.path.")
             names = [name for name in self.git.matching(pattern or ".") if self._is_plain_file(name)]
+            # These go to the model, the journal and the branch. One that is committed is no secret.
+            names = [
+                name
+                for name in names
+                if name in self._tracked
+                or name == os.path.normpath(pattern)
+                or not SECRET_NAME.search(name.rpartition("/")[2])
+            ]
             if not names:
                 raise InputError(
                     f"{key}: no file in {self.root} matches {pattern!r}. Links, .env and files that Git "
