@@ -1,12 +1,20 @@
 """Reading and writing whole files, and telling a full disk."""
 
+import codecs
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
 _BLOCK = 1 << 20
+_CONTROLS = bytes(set(range(32)) - set(b"\t\n\r"))
 # By its words, as it may come through a library, Git, a script or another machine.
 NO_ROOM = re.compile(r"No space left|(?:Disk|Disc) quota exceeded|File too large")
+SECRET_NAME = re.compile(
+    r"^id_(rsa|dsa|ecdsa|ed25519)|\.(env|pem|key|p12|pfx|netrc|npmrc|pypirc)$"
+    r"|(^|[\W_])(secret|credential|password|api_?key)s?([\W_]|$)|^(key|token)s?(\.|$)",
+    re.IGNORECASE,
+)
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
@@ -40,6 +48,10 @@ def open_text(path: Path) -> TextIO | None:
 
 
 def _encoding(content: bytes) -> str | None:
+    if len(content.translate(None, _CONTROLS)) == len(content) and not content.startswith(codecs.BOM_UTF8):
+        with suppress(UnicodeDecodeError):  # Most files are so, and there may be a great many.
+            content.decode()
+            return "utf-8"
     import chardet
 
     # Left to choose among all code pages, it takes a few Western accents for Cyrillic or Hebrew.

@@ -7,7 +7,6 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
-import clevercsv
 import pandas as pd
 import pyarrow as pa
 
@@ -69,5 +68,9 @@ def _separator(text: str) -> str:
     lines = [line[:2000] for line in text.split("\n")[:40] if line.strip()]
     # A mark that the header lacks belongs to the cells, however regular it is.
     likely = [mark for mark in _SEPARATORS if all(mark in line for line in lines[:10])] or list(_SEPARATORS)
+    if len(likely) == 1:
+        return likely[0]
+    import clevercsv  # It takes a quarter of a second.
+
     dialect = clevercsv.Sniffer().sniff("\n".join(lines), delimiters=likely)
     return (dialect and dialect.delimiter) or likely[0]

@@ -13,7 +13,7 @@ def list_files(data: Path, skip: Iterable[Path] = ()) -> Listing:
     if data.is_file():
         return {data.name: data.resolve()}
     listing, seen = {}, {path.resolve() for path in skip} | {data.resolve()}
-    for folder, subfolders, names in os.walk(data, followlinks=True):
+    for folder, subfolders, _ in os.walk(data, followlinks=True):
         here = Path(folder)
         wanted = {
             (here / name).resolve(): name
@@ -24,9 +24,10 @@ def list_files(data: Path, skip: Iterable[Path] = ()) -> Listing:
         seen |= wanted.keys()
         # The folder is resolved once for all its files, which may be many.
         real, inside = here.resolve(), "".join(f"{part}/" for part in here.relative_to(data).parts)
-        for name in sorted(name for name in names if not name.startswith((".", "~$"))):
-            if (path := real / name).is_file():
-                listing[inside + name] = path.resolve() if path.is_symlink() else path
+        for entry in sorted(os.scandir(real), key=lambda entry: entry.name):
+            path, is_link = real / entry.name, entry.is_symlink()
+            if not entry.name.startswith((".", "~$")) and (path if is_link else entry).is_file():
+                listing[inside + entry.name] = path.resolve() if is_link else path
     return listing
 
 

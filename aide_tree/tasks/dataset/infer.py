@@ -215,23 +215,23 @@ def _is_unique(cells: "pd.Series[str]") -> bool:
 def _id(data: Data, targets: list[str], given: str | None) -> str:
     """The column that names rows. If none does, an unused name, under which the rows will be numbered."""
     tables = [data.train] if data.test is None else [data.train, data.test]
-    unique = [
-        name
-        for name in data.train.columns
-        if name not in targets and all(name in table and _is_unique(table[name]) for table in tables)
-    ]
-    if given and given not in unique:
+
+    def is_unique(name: str | None) -> bool:
+        return name not in targets and all(name in table and _is_unique(table[name]) for table in tables)
+
+    if given and not is_unique(given):
         raise InputError(
             f"task.id: {given!r} must be in every table, with no value twice, and not the target."
         )
     sample = None if data.sample is None else spelled_like(data.sample, data.train)
     first = sample.columns[0] if sample is not None and sample.shape[1] > 1 else None
-    if given or first in unique:
+    if given or is_unique(first):
         return str(given or first)
     if first and first not in data.train and (first not in tables[-1] or tables[-1][first].is_unique):
         return str(first)
     unused = (name for name in ("id", "row_id", "row_number") if all(name not in table for table in tables))
-    return next((name for name in unique if _is_id(name, data.train[name])), None) or next(unused, "_row")
+    ids = (name for name in data.train.columns if _is_id(name, data.train[name]) and is_unique(name))
+    return next(ids, None) or next(unused, "_row")
 
 
 def _answer_part(data: Data, sample: pd.DataFrame, id_column: str, target: str) -> pd.DataFrame:

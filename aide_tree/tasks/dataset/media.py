@@ -91,7 +91,9 @@ def disguise(data: Data, question: Question, folder: Path, secret: str) -> tuple
     (folder / FOLDER).mkdir(parents=True)
     # Copies, made in the order of their new names: a link would keep the original's date and inode number.
     for file in sorted(aliases, key=aliases.__getitem__):
-        others[aliases[file]] = shutil.copyfile(data.others[file], folder / aliases[file])
+        others[aliases[file]] = copy = folder / aliases[file]
+        with data.others[file].open("rb", buffering=0) as original, copy.open("wb") as content:
+            shutil.copyfileobj(original, content)
     kind = Counter(map(kind_of, aliases)).most_common(1)[0][0]
     assert tables["train"] is not None
     disguised = dataclasses.replace(data, train=tables["train"], test=tables["test"], others=others)
