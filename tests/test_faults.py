@@ -27,7 +27,7 @@ def test_a_short_soak():
     passes(sys.executable, HERE / "soak.py", "--nodes=100", "--kills=2")
 
 
-@pytest.mark.parametrize(("where", "stride"), [("logs", 7), ("workspaces", 7), ("limit", 13)])
+@pytest.mark.parametrize(("where", "stride"), [("logs", 13), ("workspaces", 11), ("limit", 21)])
 def test_a_full_disk_stops_a_run_that_resumes_to_the_same_result(where, stride):
     own_mounts = ["unshare", "-rm"] * (where != "limit")
     if own_mounts and subprocess.run("unshare -rm mount -t tmpfs small .", shell=True).returncode:

@@ -1,6 +1,7 @@
 """Scores, and telling a real gain from noise."""
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -29,8 +30,13 @@ class Score:
         """Half the width of the 95% interval."""
         return _margin(self.samples)
 
+    @property
+    def is_finite(self) -> bool:
+        return all(map(math.isfinite, (self.value, *self.samples, *self.parts.values())))
+
     def gain_over(self, other: "Score", maximize: bool) -> Gain:
         amount = self.value - other.value if maximize else other.value - self.value
+        amount = math.copysign(min(abs(amount), sys.float_info.max), amount)  # JSON has no infinity.
         if len(self.samples) != len(other.samples):
             return Gain(amount)
         return Gain(amount, _margin([a - b for a, b in zip(self.samples, other.samples, strict=True)]))
@@ -44,4 +50,4 @@ def _margin(samples: Sequence[float]) -> float | None:
     deviation = math.hypot(*(sample - mean for sample in samples)) / math.sqrt(count - 1)
     # Student's t at 97.5%, within 2% from two degrees of freedom up, without importing SciPy.
     t = 1.96 + 2.4 / (count - 1) + 4.3 / (count - 1) ** 2
-    return t * deviation / math.sqrt(count)
+    return margin if math.isfinite(margin := t * deviation / math.sqrt(count)) else None

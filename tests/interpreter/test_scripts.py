@@ -5,11 +5,13 @@ import json
 import subprocess
 import sys
 import textwrap
+import tracemalloc
 import zipfile
 
 import pytest
 
 from aide_tree.interpreter.warm import Order, seatbelt, workspace
+from aide_tree.interpreter.warm.output import Output
 
 LIKE_PYTHON = {
     "names": """
@@ -151,6 +153,16 @@ def test_of_200_mb_of_output_the_head_and_tail_are_kept(pool):
     output = pool.output("print('first')\nfor _ in range(2000): print('é' * 50_000)\nprint('last')")
     assert output.startswith("first\néé") and output.endswith("éé\nlast\n")
     assert "200,002,011 bytes" in output and 8000 < len(output) < 8100
+
+
+def test_output_is_never_held_whole():
+    output = Output("job", 4000)
+    tracemalloc.start()
+    for _ in range(3000):
+        output.add(bytes(2**16))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2**20
 
 
 def test_output_need_not_be_text(pool):
