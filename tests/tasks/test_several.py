@@ -13,7 +13,9 @@ from aide_tree import Experiment, InputError
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(260, 3)).round(3), columns=["a", "b", "c"])
-SIZES = pd.DataFrame({"width": 10 + 2 * X.a + X.b, "depth": X.b - X.c, "height": 50 + X.a + 9 * X.c}).round(3)
+SIZES = pd.DataFrame(
+    {"width": 10 + 2 * X.a + X.b, "depth": X.b - 1.3 * X.c, "height": 50 + X.a + 9 * X.c}
+).round(3)
 FLAGS = pd.DataFrame({"fun": X.a > 0, "sad": X.b > 0.3, "odd": X.c + X.a > 1, "old": X.c < 0}).astype(int)
 
 

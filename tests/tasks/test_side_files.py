@@ -92,3 +92,11 @@ def test_a_few_labels_are_found_among_many_rows_of_a_side_table(rows, withheld):
     leak = pd.DataFrame({"key": table.id, "y": 2 * table.price})[9000 : 9000 + rows]
     pd.concat([noise, leak]).sample(frac=1, random_state=0).to_csv(data / "other.csv", index=False)
     assert any("other.csv" in note for note in load_task()[0].info.notes) == withheld
+
+
+def test_granting_the_data_itself_marks_the_scores_unverified():
+    journal = search(
+        script(before="open('" + str(Path("data/train.csv").absolute()) + "')"), exec__read="[data]"
+    )
+    assert nodes(journal)[0].status == "ok"
+    assert "exec.read" in journal.task.unverified

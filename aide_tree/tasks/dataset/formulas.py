@@ -52,7 +52,7 @@ def _sum(cells: Array, slack: Array, most: int) -> list[int]:
     times = weights / (1 if most > 1 else weights[np.argmax(abs(weights) * spreads[chosen])])
     is_whole = (abs(times - times.round()) < 0.1) & (abs(times) > 0.5) & (abs(times) < most + 0.5)
     chosen, times = chosen[is_whole], times[is_whole].round()
-    complete = ~np.isnan(cells[:, chosen]).any(axis=1)
+    complete = np.isfinite(cells[:, chosen].sum(axis=1))
     if len(chosen) < 2 or complete.sum() < max(FEWEST_ROWS, len(cells) / 2):
         return []
     total, target = cells[:, chosen] @ times, cells[:, -1]
@@ -100,7 +100,7 @@ def summaries(table: pd.DataFrame, target: "pd.Series[float]", lag: int = 0) -> 
 
 
 def _summaries(target: "pd.Series[float]") -> Iterator["pd.Series[float]"]:
-    yield from (target.cumsum(), target.expanding().mean(), np.log(target.where(target > 0)).diff())
+    yield from (target.cumsum(), target.expanding().mean(), target.where(target > 0).apply(np.log).diff())
     target = target[-10 * max(WINDOWS) :]
     for size in (1, *WINDOWS):
         change = target / target.shift(size) - 1

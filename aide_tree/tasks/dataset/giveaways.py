@@ -129,8 +129,10 @@ def _is_rank(values: "pd.Series[float]", labels: "pd.Series[str]", train: pd.Dat
 def _summaries(
     train: pd.DataFrame, question: Question, target: str, features: list[str], lags: Iterable[int]
 ) -> list[str]:
-    """Judged on one series, the busiest. With no time column, the rows are taken as they come."""
+    """Judged on one series, the busiest. If time does not split the rows, they are taken as they come."""
     if not features or not is_numeric(train[target][:1000]):
+        return []
+    if not (question.time or any(timeline.looks_like_time(train[name]) for name in train.columns[:50])):
         return []
     rows = np.arange(max(0, len(train) - LONGEST_SERIES), len(train))
     if question.time:

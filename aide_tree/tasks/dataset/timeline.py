@@ -35,9 +35,7 @@ def is_pure_forecast(data: Data, target: str, goal: str) -> bool:
     ):
         return True  # Whatever the goal says, a day's high is not known before its close.
     inputs = " ".join(re.findall(r"(?i)\b(?:from|using|given|based on)\b([^.]*)", goal))
-    others = [
-        name for name in data.train.columns if name != target and not _looks_like_time(data.train[name])
-    ]
+    others = [name for name in data.train.columns if name != target and not looks_like_time(data.train[name])]
     # A target such as next_day_sales looks ahead by itself, so the rest of its row is the present.
     looks_ahead = not {"next", "tomorrow", "future", "ahead"}.isdisjoint([*named, last])
     return (
@@ -54,7 +52,7 @@ def time_column(data: Data, features: list[str], target: str, goal: str) -> str 
     finest, pure = {}, data.test is None and is_pure_forecast(data, target, goal)
     if data.test is None and not (pure or _speaks_of_future(f"{goal} {' '.join(words.split(target))}")):
         return None
-    for name in (name for name in features if _looks_like_time(data.train[name])):
+    for name in (name for name in features if looks_like_time(data.train[name])):
         if (known := moments(data.train[name])) is None or known.isna().any():
             continue
         if data.test is None:
@@ -168,7 +166,7 @@ def _speaks_of_future(goal: str) -> bool:
     return bool(_FORECAST.search(goal) or _AHEAD.search(goal) or re.search(r"(?i)\btomorrow\b", goal))
 
 
-def _looks_like_time(column: "pd.Series[str]") -> bool:
+def looks_like_time(column: "pd.Series[str]") -> bool:
     return not _TIME_WORDS.isdisjoint(words.split(str(column.name))) or dates(column[:20]) is not None
 
 
