@@ -113,7 +113,7 @@ def _stored(
             )
             folder = folders.new_run_folder(Path(config.log_dir), name)
             stack.enter_context(folders.claimed(folder))
-            stack.callback(lambda: journal.folder or shutil.rmtree(folder))  # If no journal can be written.
+            stack.callback(_discard_unless_kept, journal, folder)
             journal.start(info, dataclasses.asdict(config))
             seeds.begin(journal)
             for move in early:
@@ -121,6 +121,12 @@ def _stored(
             journal.keep_in(folder)
         write_whole(folder / "config.yaml", to_yaml(config))
         yield folder
+
+
+def _discard_unless_kept(journal: Journal, folder: Path) -> None:
+    """As when the disk is too full for a journal."""
+    if not journal.folder:
+        shutil.rmtree(folder)
 
 
 @contextmanager
