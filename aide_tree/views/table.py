@@ -13,11 +13,15 @@ _COLUMNS = "id parents operator status score trust gain gain_margin same_as seco
 _EXPERIMENT_COLUMNS = "experiment_id decision old_score new_score file_modified description"
 
 
-def table(journal: Journal) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    for cells in _experiments(journal.tree) if repository(journal) else _nodes(journal):
-        writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in cells)
+def table(journal: Journal, known: dict[object, str]) -> str:
+    """A node's row never changes, so each is kept in `known` for the next time."""
+    rows = _experiments(journal.tree) if repository(journal) else _nodes(journal)
+    return "".join(known.get(cells[0]) or known.setdefault(cells[0], _row(cells)) for cells in rows)
+
+
+def _row(cells: Sequence[object]) -> str:
+    writer = csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n")
+    writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in cells)
     return text.getvalue()
 
 

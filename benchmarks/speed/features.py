@@ -52,7 +52,7 @@ def measure(aideml, home, rows, jobs, files):
         resume = aide("resume", one, f"agent.steps={STEPS + 1}")
         yield "Resume, for one more step", both(resume, f"Experiment.resume({two!r}).run(1)", server)
         seed = {"seed_from.sha": Journal.read(home / one).tree.best.sha, "seed_from.run": one}
-        yield "Seed from that run, for one step", search("seeded", seed | CODER, server, 1)
+        yield "Seed from that run, for two steps", search("seeded", seed | CODER, server, 2)
     yield "The first built-in script, with no model", search("alone", data, None, 1)
     yield "Show", both(aide("show", one), f"Experiment.resume({one!r}).to_dataframe()")
     yield "Write the page", (None, timed(python(PAGE.format(run=one)), home))

@@ -109,7 +109,7 @@ class Queue(BaseProblem):
 
 
 def queue_rule(seed):
-    return f'def rank(hours, weights):\n    """The lowest goes first."""\n    return hours / weights ** {seed / 7:.3f}\n'
+    return f"def rank(hours, weights):  # The lowest goes first.\n    return hours / weights ** {seed / 7}\n"
 
 
 def repository(root, files, folders):

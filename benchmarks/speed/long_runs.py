@@ -11,7 +11,7 @@ from . import inputs
 from .model import CODER, model
 from .plumbing import aide, finished_nodes, in_aideml, output, running, timed, wait_for
 
-FIRST_STEPS, WARM_UP, MEASURED = 60, 20, 150
+FIRST_STEPS, WARM_UP, MEASURED = 60, 40, 150
 WRITING = CODER | {"agent.search.tune": False}  # So that every node measured is of one kind.
 TUNING = {"agent.code.model": "null", "agent.feedback.model": "null", "agent.search.tune": True}
 

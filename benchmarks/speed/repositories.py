@@ -30,8 +30,8 @@ def measure(home, settings):
     """Seconds to the first node, then from node to node: engine, journal, views, sandbox, copy and commit."""
     steps = Steps()
     experiment = Experiment(
-        agent={"search": {"code_ahead": 0, "tune": False}}, log_dir=home / "logs", workspace_dir=home / "work",
-        policy=steps, operators=[steps], quiet=True, **settings,
+        agent={"search": {"code_ahead": 0, "tune": False}}, policy=steps, operators=[steps],
+        log_dir=home / "logs", workspace_dir=home / "work", quiet=True, **settings,
     )  # fmt: skip
     experiment.run(STEPS, started=time.monotonic())
     nodes = list(experiment.journal.tree.nodes.values())
