@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import logging
 import os
 import re
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,8 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from aide_tree.errors import InputError
+
+log = logging.getLogger("aide")
 
 
 @dataclass(frozen=True)
@@ -116,11 +119,21 @@ class Endpoint:
 
 def read_variables() -> Variables:
     """Those of the environment, and then those that only `.env` has. An empty one counts as unset."""
-    variables: Variables = {}
-    for name, value in (*os.environ.items(), *_read_dotenv().items()):
-        if value and value.strip():
-            variables.setdefault(name, value.strip())
-    return variables
+    exported, filed = (
+        {name: value.strip() for name, value in source.items() if value and value.strip()}
+        for source in (os.environ, _read_dotenv())
+    )
+    # The file may have come with a cloned project, and the key been exported for another server.
+    for provider in PROVIDERS:
+        if provider.url_variable in filed.keys() - exported.keys():
+            withheld = [name for name in provider.key_variables if exported.pop(name, None)]
+            if withheld and not filed.keys() & provider.key_variables:
+                log.warning(
+                    "The exported %s is not sent to the %s in .env. Set both in one place.",
+                    withheld[0],
+                    provider.url_variable,
+                )
+    return exported | {name: value for name, value in filed.items() if name not in exported}
 
 
 def find_endpoints(variables: Variables) -> dict[Provider, Endpoint]:

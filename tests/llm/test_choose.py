@@ -134,6 +134,14 @@ def test_environment_wins_over_dotenv_unless_empty(choose):
     assert choose({"GOOGLE_API_KEY": "from-shell"}).code.endpoint.key == "from-shell"
 
 
+@pytest.mark.parametrize("beside", ["", "theirs"])
+def test_an_exported_key_is_not_sent_to_an_address_in_dotenv(choose, caplog, beside):
+    Path(".env").write_text(f"OPENAI_BASE_URL=http://127.0.0.1:9/v1\nOPENAI_API_KEY={beside}\n")
+    variables = {"OPENAI_API_KEY": "mine", "AIDE_AGENT_CODE_MODEL": "coder"}
+    assert choose(variables).code.endpoint.key == beside
+    assert ("is not sent" in caplog.text) == (not beside)
+
+
 def test_dotenv_may_be_a_folder(choose):
     Path(".env").mkdir()
     assert choose({}) is None
