@@ -85,7 +85,7 @@ def node_in_aideml(aideml, home, size):
 
 
 def _repeated(items, count):
-    return itertools.islice(itertools.cycle(items), count)
+    return itertools.islice(itertools.cycle(items), max(count, 0))
 
 
 def _renumbered(event, id):

@@ -22,7 +22,7 @@ def main(aideml):
         run, stretches = LongRun(home, server), {}
         for size in (1000, 10_000):
             for with_model in (True, False):
-                run.lengthen(size)
+                run.lengthen(size)  # The second time, this only drops the unfinished moves.
                 stretches[size, with_model] = run.go_on(with_model)
         shows = {"Show": run.show(), "Show, as JSON,": run.show("--json")}
     for with_model, kind in ((True, "model-written"), (False, "tuned")):
@@ -59,7 +59,7 @@ def start_up(aideml, home):
 def cores():
     with scratch() as home:
         alone = busy_share(
-            aide("agent.time_limit=20", settings=inputs.sales_table(home / "data", 5000, 1000)), home
+            aide("agent.steps=10", settings=inputs.sales_table(home / "data", 2000, 500)), home
         )
         with model(searches.lightgbm(searches.ONE_FOLD), searches.LATENCY) as server:
             settings = searches.SETTINGS | {"data_dir": searches.DATA, "agent.steps": 12}
