@@ -1,6 +1,7 @@
 """Give it data, a goal and a metric; get the best script and a score you can trust."""
 
 import importlib
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -8,6 +9,11 @@ if TYPE_CHECKING:
     from aide_tree.experiment import Experiment, NoSolution, Solution
     from aide_tree.grid import compare
     from aide_tree.tasks.heuristic.problem import BaseProblem
+
+# In a checkout, templates/ and example_tasks/ lie beside the package and not in it. A Python that starts
+# there imports the checkout, even if a copy has been installed.
+if not Path(__file__).with_name("templates").is_dir():
+    __path__.append(str(Path(__file__).parents[1]))
 
 _HOMES = {
     "BaseProblem": "tasks.heuristic.problem",

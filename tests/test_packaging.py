@@ -30,3 +30,10 @@ def test_an_installed_wheel_runs_the_example_from_any_folder():
     site = Path("site").absolute()
     subprocess.run([site / "bin" / "aide", *words], env=os.environ | {"PYTHONPATH": str(site)}, check=True)
     assert f"data_dir: {site}/aide_tree/example_tasks" in Path("logs/0-house_prices/config.yaml").read_text()
+
+
+def test_a_checkout_finds_its_templates_and_examples_with_nothing_installed():
+    """As after `pip install .`, when Python starts in the checkout. -S leaves out an editable install."""
+    code = "import aide_tree.templates as a, aide_tree.example_tasks as b; print(a.__file__, b.__file__)"
+    found = subprocess.check_output([sys.executable, "-S", "-c", code], cwd=ROOT, text=True)
+    assert found == f"{ROOT}/templates/__init__.py {ROOT}/example_tasks/__init__.py\n"
