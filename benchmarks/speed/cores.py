@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import psutil
 
-from .plumbing import finished_nodes, running
+from .plumbing import finished_nodes, helpers_in, running
 
 
 def busy_share(command, home, server=None):
@@ -20,7 +20,7 @@ def busy_share(command, home, server=None):
         reader.start()
         while process.poll() is None:
             with suppress(psutil.Error):
-                for key, seconds in _spent(process).items():
+                for key, seconds in _spent(process, home).items():
                     spent[key] = max(seconds, spent.get(key, 0))
                 samples.append((process.age(), sum(spent.values())))
             time.sleep(0.2)
@@ -32,17 +32,16 @@ def busy_share(command, home, server=None):
     return [(last[1] - first[1]) / (last[0] - first[0]) / cores for first, last in spans]
 
 
-def _spent(aide):
+def _spent(aide, home):
     """For aide, the warm parent, and each keeper with its scripts. Nobody inherits a keeper's count."""
     family = {}
-    for process in aide.children(recursive=True):
+    for process in helpers_in(home):
         with suppress(psutil.Error):
-            family[process.pid] = process.ppid(), process.cpu_times()
+            if process.pid != aide.pid:
+                family[process.pid] = process.ppid(), process.cpu_times()
     spent = {aide.pid: sum(aide.cpu_times()[:2])}
-    for pid, (_, times) in family.items():
-        line = [pid]
-        while family.get(line[-1], [0])[0] in family:
-            line.append(family[line[-1]][0])
-        key = line[-2:][0]
+    for key, (_, times) in family.items():
+        while (above := family[key][0]) in family and family[above][0] != aide.pid:
+            key = above
         spent[key] = spent.get(key, 0) + sum(times[:4])
     return spent

@@ -7,7 +7,7 @@ import psutil
 
 from . import inputs
 from .model import CODER, model
-from .plumbing import OURS, aide, mb, row, running, s, scratch, table, wait_for
+from .plumbing import OURS, aide, helpers_in, mb, row, running, s, scratch, table, wait_for
 
 CASES = {
     "1,000 rows": lambda data: inputs.sales_table(data, 1000),
@@ -30,7 +30,7 @@ def measure(of, settings):
         if any(any(home.glob(pattern)) for pattern in SCRIPTS):
             moments.setdefault("script", process.age())
         shares = 0
-        for one in [process, *process.children(recursive=True)]:
+        for one in {process, *process.children(recursive=True), *helpers_in(home)}:
             with suppress(psutil.Error):
                 shares += one.memory_full_info().pss
         peak = max(peak, shares)
@@ -43,8 +43,9 @@ def measure(of, settings):
         running(command, home, server, subprocess.DEVNULL) as process,
     ):
         wait_for(has_started, process, every=0.2)
-        if of != OURS:
-            process.wait()  # It takes a Ctrl-C badly.
+        if of != OURS:  # It takes a Ctrl-C badly.
+            for one in [process, *process.children(recursive=True)]:
+                one.kill()
     return s(moments["request"]), s(moments["script"]), mb(peak), f"{len(server.requests[0].prompt):,}"
 
 

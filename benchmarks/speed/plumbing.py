@@ -78,6 +78,13 @@ def finished_nodes(process):
     return (line for line in process.stdout if line.startswith("[step "))
 
 
+def helpers_in(home):
+    """The warm parent and its forks, which name the run's folder. Keepers are nobody's descendants."""
+    return [
+        one for one in psutil.process_iter(["cmdline"]) if f'"{home}"' in " ".join(one.info["cmdline"] or ())
+    ]
+
+
 def in_aideml(aideml, home, *words, server=None):
     """What in_aideml.py measures inside aideml's own process."""
     output([aideml / "bin/python", IN_AIDEML, *words], home, server)
