@@ -1,15 +1,26 @@
 """Between a submission file and a matrix of predictions."""
 
+import csv
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from aide_tree.errors import some
 from aide_tree.tasks.dataset import several
-from aide_tree.tasks.dataset.cells import loose, numbers
+from aide_tree.tasks.dataset.cells import TEXT, as_arrow, floats, loose
 from aide_tree.tasks.dataset.metrics import METRICS, Array
 from aide_tree.tasks.dataset.question import Question
+
+Columns = dict[
+    str, Any
+]  # Of Arrow text. With a DataFrame, reading would be most of our work on a small node.
+READ_WHOLE = 1 << 28  # Bytes. Of a larger file, no more than the expected rows are read.
 
 
 class BadSubmission(Exception):
@@ -22,13 +33,14 @@ def read_predictions(working: Path, question: Question, ids: pd.Index) -> Array:
     expected = [question.id, *question.columns]
     if missing := [column for column in expected if column not in table]:
         raise BadSubmission(
-            f"submission.csv lacks the columns {some(missing)}; it has {some(table.columns)}. "
+            f"submission.csv lacks the columns {some(missing)}; it has {some(table)}. "
             "Give it the columns of sample_submission.csv."
         )
-    order = _row_order(pd.Index(table[question.id]), ids)
-    answers = table[list(question.columns)]
+    order = _row_order(_as_index(table[question.id]), ids)
+    answers = {name: table[name] for name in question.columns}
     if question.answer == "label":
-        return _from_labels(answers.iloc[:, 0], working / "probabilities.csv", question.classes)[order]
+        labels = _as_index(table[question.columns[0]])
+        return _from_labels(labels, working / "probabilities.csv", question.classes)[order]
     if question.answer == "flags":
         return _from_flags(answers, working / "probabilities.csv")[order]
     values, metric = _numbers(answers, "submission.csv")[order], METRICS[question.metric]
@@ -74,10 +86,12 @@ def locate(found: pd.Index, known: pd.Index) -> Array:
     return places
 
 
-def _read(path: Path, rows: int) -> pd.DataFrame:
+def _read(path: Path, rows: int) -> Columns:
     if not path.is_file():
         raise BadSubmission(f"The script did not write ./working/{path.name}.")
-    try:
+    if plain := _read_plain(path, rows):
+        return plain
+    try:  # pandas forgives more, such as a comma at the end of each row.
         table = pd.read_csv(path, dtype=str, keep_default_na=False, nrows=rows + 1, index_col=False)
     except ValueError as problem:
         raise BadSubmission(f"{path.name} is not a UTF-8 CSV file: {str(problem).strip()[:200]}") from None
@@ -86,7 +100,29 @@ def _read(path: Path, rows: int) -> pd.DataFrame:
         raise BadSubmission(
             f"{path.name} needs one row for each of the {rows:,} ids in test.csv; it has {count}."
         )
-    return table
+    return {str(name): as_arrow(cells) for name, cells in table.items()}
+
+
+def _read_plain(path: Path, rows: int) -> Columns | None:
+    """None unless the file is strictly CSV, with that many rows."""
+    if path.stat().st_size > READ_WHOLE:
+        return None
+    with suppress(ValueError, csv.Error), path.open(encoding="utf-8", newline="") as file:
+        types = dict.fromkeys(next(csv.reader(file), []), pa.large_string())
+        table = pyarrow.csv.read_csv(
+            path,
+            pyarrow.csv.ReadOptions(use_threads=False),
+            pyarrow.csv.ParseOptions(newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=types),
+        )
+        if len(table) == rows and table.column_names == list(types):
+            return dict(zip(types, table.columns, strict=True))
+    return None
+
+
+def _as_index(cells: Any) -> pd.Index:
+    index: pd.Index = pd.Index(pd.array(cells, dtype=TEXT))
+    return index
 
 
 def _row_order(found: pd.Index, ids: pd.Index) -> Array:
@@ -95,35 +131,40 @@ def _row_order(found: pd.Index, ids: pd.Index) -> Array:
         raise BadSubmission(
             f"submission.csv has ids that are not in test.csv: {some(found[places < 0])}. Copy the id column."
         )
-    if (repeated := pd.Index(places).duplicated()).any():
+    if np.bincount(places).max(initial=0) > 1:
+        repeated = pd.Index(places).duplicated()
         raise BadSubmission(f"submission.csv repeats the ids {some(found[repeated])}. Write each id once.")
     return places.argsort()
 
 
-def _numbers(table: pd.DataFrame, name: str) -> Array:
-    values = table.apply(numbers).to_numpy(float)
+def _numbers(table: Columns, name: str) -> Array:
+    values = np.array([floats(cells) for cells in table.values()]).T
     if (bad := ~np.isfinite(values)).any():
+        row, column = np.argwhere(bad)[0]
+        example = list(table.values())[column][row].as_py()
         raise BadSubmission(
             f"{name} has {bad.sum():,} predictions that are NaN, empty, infinite or not numbers, "
-            f"such as {some(table.to_numpy()[bad][:1])}. Every prediction must be a finite number."
+            f"such as {some([example])}. Every prediction must be a finite number."
         )
-    return np.asarray(values)
+    return values
 
 
-def _from_flags(flags: pd.DataFrame, probabilities: Path) -> Array:
-    votes = _numbers(flags.replace({"True": "1", "False": "0"}), "submission.csv")
+def _from_flags(flags: Columns, probabilities: Path) -> Array:
+    for word, digit in (("True", "1"), ("False", "0")):
+        flags = {name: pc.if_else(pc.equal(cells, word), digit, cells) for name, cells in flags.items()}
+    votes = _numbers(flags, "submission.csv")
     if not np.isin(votes, (0, 1)).all():
         raise BadSubmission("submission.csv must hold 0 or 1 for each label.")
     try:
-        table = _read(probabilities, len(flags)).reindex(columns=flags.columns)
-        chances = _numbers(table, probabilities.name).clip(0, 1)
-    except BadSubmission:
+        table = _read(probabilities, len(votes))
+        chances = _numbers({name: table[name] for name in flags}, probabilities.name).clip(0, 1)
+    except (BadSubmission, KeyError):
         return votes
     return np.where((chances >= 0.5) == votes, chances, 0.49 * chances + 0.51 * votes)
 
 
-def _from_labels(labels: "pd.Series[str]", probabilities: Path, classes: tuple[str, ...]) -> Array:
-    chosen = locate(pd.Index(labels), pd.Index(classes))
+def _from_labels(labels: pd.Index, probabilities: Path, classes: tuple[str, ...]) -> Array:
+    chosen = locate(labels, pd.Index(classes))
     if (chosen < 0).any():
         raise BadSubmission(
             f"submission.csv has labels that are not in train.csv: {some(labels[chosen < 0].unique())}. "
@@ -133,9 +174,10 @@ def _from_labels(labels: "pd.Series[str]", probabilities: Path, classes: tuple[s
     votes[np.arange(len(labels)), chosen] = 1
     try:
         table = _read(probabilities, len(labels))
-        places = locate(table.columns, pd.Index(classes))
+        places = locate(pd.Index(list(table)), pd.Index(classes))
         chances = np.zeros_like(votes)
-        chances[:, places[places >= 0]] = _numbers(table.loc[:, places >= 0], probabilities.name).clip(0, 1)
+        if known := {name: table[name] for name, place in zip(table, places, strict=True) if place >= 0}:
+            chances[:, places[places >= 0]] = _numbers(known, probabilities.name).clip(0, 1)
     except BadSubmission:
         return votes  # The file is optional: it only makes the script a better member of the ensemble.
     # The labels are what is scored, so where a threshold overruled the probabilities, the label must lead.
