@@ -1,5 +1,6 @@
 """What each command does, and the exit status. Imports are late, so that help is instant."""
 
+import gc
 import importlib
 import json
 import os
@@ -57,6 +58,7 @@ def main() -> int:
     if not words or {"-h", "--help"} & set(words) or words == ["help"]:
         print(HELP, end="")
         return 0 if words else 2
+    gc.set_threshold(20_000)  # Imports and a long journal make many objects that last, and little garbage.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     try:

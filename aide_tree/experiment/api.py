@@ -115,7 +115,7 @@ class Experiment(Shown):
         with ExitStack() as stack:
             if self.folder:
                 stack.enter_context(folders.claimed(self.folder))
-            journal = Journal.read(self.folder, started) if self.folder else Journal(started)
+            journal = self.journal.reread(started) if self.journal else Journal(started)
             self.attempted, seeds = journal, self._seeds(journal)
             config = settle(self._settings, steps, journal, seeds, self._parts)
             try:

@@ -7,6 +7,7 @@ import subprocess
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from aide_tree.tree import Files
 
@@ -16,6 +17,7 @@ _LEAST_MEMORY = 5 * 2**30  # For each job on a shared device.
 _WANTS_A_GPU = re.compile(
     r"cuda|gpu|GPU|accelerator|\b(?:accelerate|autogluon|cupy|jax|keras|tensorflow)\b|lightning|transformers"
 )
+_mentions_a_gpu = lru_cache(16)(_WANTS_A_GPU.search)  # Each fold asks again.
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ def find() -> list[Gpu]:
 
 
 def wanted_by(files: Files) -> bool:
-    return any(map(_WANTS_A_GPU.search, files.values()))
+    return any(map(_mentions_a_gpu, files.values()))
 
 
 class Devices:

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Generic, TypeVar
 
@@ -23,7 +24,9 @@ class Queue(ABC, Generic[Worker]):
         self._jobs: set[asyncio.Task[Outcome]] = set()
 
     async def run(self, job: Job) -> Outcome:
-        _check_paths(job)
+        if not job.files:
+            raise ValueError("A job needs a file to run.")
+        _check_paths(*job.files, *job.inputs)
         task = asyncio.create_task(self._run(job))
         self._jobs.add(task)
         task.add_done_callback(self._jobs.discard)
@@ -80,11 +83,10 @@ class Queue(ABC, Generic[Worker]):
             await asyncio.wait(self._jobs)
 
 
-def _check_paths(job: Job) -> None:
+@lru_cache(maxsize=8)  # The jobs of a run have the same few.
+def _check_paths(*names: str) -> None:
     """A file written beneath an input would land in the user's data."""
-    if not job.files:
-        raise ValueError("A job needs a file to run.")
-    paths = [PurePosixPath(name) for name in (*job.files, *job.inputs)]
+    paths = [PurePosixPath(name) for name in names]
     counts = Counter(paths)
     for path in paths:
         if path.is_absolute() or ".." in path.parts or path.parts in ((), ("working",)):

@@ -4,6 +4,7 @@ import ast
 import builtins
 import re
 import warnings
+from functools import lru_cache
 
 IMPORT = re.compile(r"^(from [\w.]+ import [\w(*]|import [\w.]+( as \w+)? *([,;#]|$))", re.MULTILINE)
 _DEFINITION = re.compile(r"^(def \w+\(|class \w+[(:])", re.MULTILINE)
@@ -21,6 +22,7 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _BINDINGS = (ast.Import, ast.ImportFrom, ast.Assign)
 
 
+@lru_cache(maxsize=8)  # Several questions are asked of each script.
 def parse(code: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(
@@ -54,11 +56,13 @@ def is_meant_as_script(code: str, labelled: bool) -> bool:
 
 def is_fragment(code: str, base: str) -> bool:
     """Whether `code` is a part of `base`, changed or not, and so cannot take its place."""
-    tree, base_tree = parse(code), parse(base)
     share = _size(code) / max(1, _size(base))
     headless = bool(IMPORT.search(base)) and not IMPORT.search(code)
-    leans_on_base = bool(tree and base_tree and _unbound(tree) & _bound(base_tree))
     gaps = [gap for gap in _GAP.finditer(code) if gap[0] not in base.split("\n")]
+    if not (gaps or headless or share < 0.5):
+        return False
+    tree, base_tree = parse(code), parse(base)
+    leans_on_base = bool(tree and base_tree and _unbound(tree) & _bound(base_tree))
     # A whole script may remark that the rest is unchanged, and then give that rest.
     if gaps and (leans_on_base or share < 0.9 or not _size(code[gaps[-1].end() :])):
         return True

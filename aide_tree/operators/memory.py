@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 from itertools import islice, takewhile
 
 from aide_tree.operators.subject import START
@@ -97,7 +98,12 @@ def _origin(tree: Tree, node: Node) -> Node:
 
 
 def gist(node: Node | Proposal) -> str:
-    text = re.sub(r"(?im)^[#*\s]*plan\b[:*\s]*", "", node.plan)
+    return _first_sentence(node.plan)
+
+
+@lru_cache(maxsize=4 * RECENT)  # Every prompt goes over the same plans.
+def _first_sentence(plan: str) -> str:
+    text = re.sub(r"(?im)^[#*\s]*plan\b[:*\s]*", "", plan)
     return (
         _short(re.split(r"(?<=\w\w\w[.!?])\s", " ".join(text.split()), maxsplit=1)[0]) or "No plan was given."
     )

@@ -135,22 +135,27 @@ class Search:
             self._stop = self._stop or proposal
             return
         self._on_change()  # The model has answered, and been paid.
-        twin = None
+        twin, essence = None, self._twins.essence(proposal.files)
         if proposal.error:
             evaluation = Evaluation("buggy", error=proposal.error)
-        elif (first := self._twins.first_with(proposal.files, move.id)) == move.id:
+        elif (first := self._twins.first_with(essence, move.id)) == move.id:
             evaluation = await self._task.evaluate(move, proposal.files)
+            if evaluation.score and not evaluation.score.is_finite:  # From a user's own task.
+                reason = "The score, or a part of it, is not a finite number."
+                evaluation = dataclasses.replace(evaluation, status="buggy", score=None, error=reason)
         else:
             if first not in self._tree.nodes:
                 await asyncio.shield(self._running[first])
             twin = self._tree.nodes[first]
             evaluation = Evaluation(twin.status, twin.score, twin.output, twin.error)
-        self._journal.add(self._node(move, proposal, evaluation, twin))
+        self._journal.add(self._node(move, proposal, essence, evaluation, twin))
         self._task.keep(self._tree.nodes[move.id])
         self._stop = self._stop or self._budget.same_failure(self._tree) or self._budget.plateau(self._tree)
         self._on_change()
 
-    def _node(self, move: Move, proposal: Proposal, evaluation: Evaluation, twin: Node | None) -> Node:
+    def _node(
+        self, move: Move, proposal: Proposal, essence: str, evaluation: Evaluation, twin: Node | None
+    ) -> Node:
         # A fix is measured against the last script in its line that worked.
         lines = (self._tree.lineage(self._tree.nodes[parent]) for parent in move.parents)
         before = [next((up.score for up in line if up.score), None) for line in lines]
@@ -168,6 +173,7 @@ class Search:
             files=proposal.files,
             gain=min(gains, key=lambda gain: gain.amount, default=None),
             same_as=twin.id if twin else None,
+            essence=essence,
             usage=sum((reply.usage for reply in replies), Usage()),
             finished=round(self._journal.clock(), 3),
         )

@@ -2,9 +2,8 @@
 
 import ast
 import hashlib
-import warnings
-from functools import cached_property
 
+from aide_tree.llm.scripts import parse
 from aide_tree.search.budget import OUTSIDE
 from aide_tree.tree import Files, Tree
 
@@ -14,25 +13,19 @@ class Twins:
         """`only_run` if candidates are run and never read, so that comments and layout cannot count."""
         self._only_run = only_run
         # What was wrong outside a program may have been put right before this start.
-        self._stored = [
-            node for node in tree.nodes.values() if not (node.same_as or OUTSIDE.search(node.error))
-        ]
+        stored = (node for node in tree.nodes.values() if not (node.same_as or OUTSIDE.search(node.error)))
+        self._first = {node.essence or self.essence(node.files): node.id for node in stored}
 
-    def first_with(self, files: Files, node_id: str) -> str:
+    def first_with(self, essence: str, node_id: str) -> str:
         """The id of the first node with this program, which is `node_id` if it is new."""
-        return self._first.setdefault(_essence(files, self._only_run), node_id)
+        return self._first.setdefault(essence, node_id)
 
-    @cached_property
-    def _first(self) -> dict[bytes, str]:
-        return {_essence(node.files, self._only_run): node.id for node in self._stored}
-
-
-def _essence(files: Files, only_run: bool) -> bytes:
-    parts = []
-    for path, text in sorted(files.items()):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                parts.append((path, ast.dump(ast.parse(text)) if only_run and path.endswith(".py") else text))
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            parts.append((path, text))
-    return hashlib.sha256(ascii(parts).encode()).digest()
+    def essence(self, files: Files) -> str:
+        parts = []
+        for path, text in sorted(files.items()):
+            tree = parse(text) if self._only_run and path.endswith(".py") else None
+            try:
+                parts.append((path, ast.dump(tree) if tree else text))
+            except RecursionError:
+                parts.append((path, text))
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]

@@ -36,7 +36,7 @@ class Journal:
         self.ending: Ending | None = None  # None while the run is live, and after it was killed.
         self.folder: Path | None = None
         self.seconds = 0.0  # On the run's clock at the last event.
-        self._zero = time.monotonic() if started is None else started
+        self._start_clock(started)
         self._unwritten: list[str] = []
         self._system: str | None = None
         self._intact = 0  # Bytes of the whole lines that were read.
@@ -44,10 +44,10 @@ class Journal:
     @classmethod
     def read(cls, folder: Path, started: float | None = None) -> "Journal":
         """Open a stored run. Its clock goes on from the last event."""
-        journal, path = cls(started), folder / FILE_NAME
+        journal, path = cls(), folder / FILE_NAME
         if not path.is_file():
             raise InputError(f"{folder} is not a run: it has no {FILE_NAME}.")
-        with path.open("rb") as lines:
+        with path.open("rb", buffering=1 << 20) as lines:
             for number, line in enumerate(lines, 1):
                 if not line.endswith(b"\n"):
                     break  # Torn by a crash, so it never counted.
@@ -67,8 +67,19 @@ class Journal:
         if not hasattr(journal, "task"):
             raise InputError(f"{path} is empty.")
         journal.folder = folder
-        journal._zero -= journal.seconds
+        journal._start_clock(started)
         return journal
+
+    def reread(self, started: float) -> "Journal":
+        """What `read` would give now. That is this one if nothing was written since it was read."""
+        assert self.folder
+        if (self.folder / FILE_NAME).stat().st_size != self._intact:
+            return self.read(self.folder, started)
+        self._start_clock(started)
+        return self
+
+    def _start_clock(self, started: float | None) -> None:
+        self._zero = (time.monotonic() if started is None else started) - self.seconds
 
     def keep_in(self, folder: Path) -> None:
         """Write from now on to `folder`. The caller holds the run's lock."""

@@ -83,6 +83,7 @@ class Node(Evaluation):
     files: Files
     gain: Gain | None = None  # Over its best working parent.
     same_as: str | None = None  # The earlier node with the same program, whose evaluation this repeats.
+    essence: str = ""  # A hash by which the search knows that program again, without parsing it on a resume.
     usage: Usage = Usage()
     finished: float = 0.0  # Seconds into the run.
 

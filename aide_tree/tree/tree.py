@@ -2,7 +2,7 @@
 
 import bisect
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from aide_tree.tree.node import SEED, Move, Node
 
@@ -23,7 +23,7 @@ class Tree:
         self._children: defaultdict[str, list[str]] = defaultdict(list)
         self._untuned: dict[str, str] = {}  # For each node, the one that it is a variant of.
         self._leader_of: dict[str, Node] = {}
-        self._buggy_leaves: dict[str, tuple[Node, int]] = {}
+        self._buggy_leaves: dict[str, tuple[Node, int, str | None]] = {}
 
     @property
     def best(self) -> Node | None:
@@ -49,9 +49,14 @@ class Tree:
         """The node whose constants were tuned to get this one, or else itself."""
         return self.nodes[self._untuned[node.id]]
 
-    def fixable(self, max_depth: int) -> list[Node]:
-        """Failed seeds and steps that no move has taken up, after fewer than `max_depth` fixes in a row."""
-        return [node for node, fixes in self._buggy_leaves.values() if fixes < max_depth]
+    def fixable(self, max_depth: int, of: Iterable[Node] | None = None) -> list[Node]:
+        """Failed seeds and steps that no move has taken up, after fewer than `max_depth` fixes in a row.
+
+        `of` leaves out the broken changes to any working program but these and their tuned variants.
+        """
+        bases = self._untuned if of is None else {self._untuned[node.id] for node in of}
+        leaves = self._buggy_leaves.values()
+        return [node for node, fixes, base in leaves if fixes < max_depth and (base in bases or not base)]
 
     def begin(self, move: Move) -> None:
         """A move with the id of one in flight takes its place."""
@@ -82,7 +87,8 @@ class Tree:
             self._contend(node)
         elif node.status == "buggy" and (node.by_model or node.operator == SEED) and node.files:
             fixes = next(count for count, up in enumerate(self.lineage(node)) if up.operator != "debug")
-            self._buggy_leaves[node.id] = node, fixes
+            base = next((self._untuned[up.id] for up in self.lineage(node) if up.score), None)
+            self._buggy_leaves[node.id] = node, fixes, base
         self.since_gain[node.by_model] += node.operator != SEED
         if node is self.best and self._is_real_gain(node):
             self.last_gain, self.since_gain = node, Counter()

@@ -53,6 +53,22 @@ def test_each_bad_submission_says_what_to_fix():
         assert message in node.error
 
 
+@pytest.mark.filterwarnings("ignore::pandas.errors.ParserWarning")
+def test_an_untidy_submission_scores_as_a_tidy_one_does():
+    def rewritten(change):
+        path = "'working/submission.csv'"
+        return f"{script()}text = open({path}).read()\nopen({path}, 'w').write({change})\n"
+
+    changes = [
+        "text",
+        "chr(0xFEFF) + text",
+        "text + '  \\n'",
+        "text.replace('\\n', ',\\n').replace('e,\\n', 'e\\n')",
+    ]
+    scores = [node.value for node in nodes(search(*map(rewritten, changes)))]
+    assert scores[0] and scores == scores[:1] * len(changes)
+
+
 def test_predictions_too_large_to_score_are_a_bug():
     assert "rmse is inf" in nodes(search(script("1e200")))[0].error
 

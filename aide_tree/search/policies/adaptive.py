@@ -57,11 +57,13 @@ class Adaptive:
         draft = Move("draft", hint=self._directions[tree.begun["draft"] % len(DIRECTIONS)])
         if tree.drafts < self._search.num_drafts and (early or not tree.drafts):
             return draft
-        buggy = tree.fixable(self._search.max_debug_depth) if self._search.debug_prob else []
+        # A broken change to a script that has since fallen behind is not worth fixing.
+        buggy = (
+            tree.fixable(self._search.max_debug_depth, tree.leaders[:3]) if self._search.debug_prob else []
+        )
         if not tree.best:
             return Move("debug", (buggy[-1].id,)) if buggy else None if turn.in_flight else draft
         population = tree.leaders[:POPULATION]
-        buggy = [node for node in buggy if _is_worth_fixing(tree, node)]
         if buggy and rng.random() < self._search.debug_prob:
             # A whole approach that has not yet run promises more than one broken change.
             return Move("debug", (min(buggy, key=lambda node: _last_working(tree, node) is not None).id,))
@@ -111,13 +113,6 @@ def _mate(tree: Tree, parent: Node) -> Node | None:
 
 def _last_working(tree: Tree, node: Node) -> Node | None:
     return next((up for up in tree.lineage(node) if up.score), None)
-
-
-def _is_worth_fixing(tree: Tree, node: Node) -> bool:
-    """A broken change to a script that has since fallen behind is not."""
-    if (base := _last_working(tree, node)) is None:
-        return True
-    return any(tree.untuned(base) is tree.untuned(leader) for leader in tree.leaders[:3])
 
 
 def _steps_left(tree: Tree, turn: Turn) -> float:

@@ -1,7 +1,9 @@
 """Columns of text: what their cells hold, and writing them out. Arrow does the work, a column at a time."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A",
 # What `str` means to pandas 3. To pandas 2, which AutoGluon needs, it means objects, with "nan" for a gap.
 TEXT = pd.StringDtype("pyarrow", np.nan)
 _TEXT_TYPES = (TEXT, pd.ArrowDtype(pa.large_string()))
+_THREADS = min(4, os.cpu_count() or 1)
 _GAPS = pa.array(MISSING, pa.large_string())
 _NUMBER = r"(?i:\s*[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)\s*)"
 
@@ -26,12 +29,25 @@ def write_table(table: pd.DataFrame, path: Path, rows: np.ndarray | None = None)
     rows = np.arange(len(table)) if rows is None else rows
     columns = [as_arrow(cells) for _, cells in table.items()]
     step = max(1, CELLS_AT_ONCE // len(columns))
+
+    def lines_of(part: np.ndarray) -> Any:
+        first, last = part.min(), part.max()
+        span, places = [cells[first : last + 1] for cells in columns], pa.array(part - first)
+        if not np.array_equal(part, np.arange(first, last + 1)):
+            span = [cells.take(places) for cells in span]
+        return _lines([cells.combine_chunks() for cells in span])
+
     with path.open("wb") as file:
         file.write(table[:0].to_csv(index=False, lineterminator="\n").encode(errors="replace"))
-        for part in (rows[at : at + step] for at in range(0, len(rows), step)):
-            first, last = part.min(), part.max()
-            places = pa.array(part - first)
-            file.write(_lines([cells[first : last + 1].take(places).combine_chunks() for cells in columns]))
+        file.writelines(_in_threads(lines_of, [rows[at : at + step] for at in range(0, len(rows), step)]))
+
+
+def _in_threads(work: Callable[[Any], Any], parts: list[Any]) -> Iterator[Any]:
+    """Like `map`, with a few parts under way at a time. Arrow lets other threads run."""
+    yield from map(work, parts[:1])
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for at in range(1, len(parts), _THREADS):
+            yield from pool.map(work, parts[at : at + _THREADS])
 
 
 def _lines(columns: list[Any]) -> Any:
@@ -103,14 +119,18 @@ def typed(texts: Iterable[str]) -> np.ndarray:
 
 def numbers(column: "pd.Series[str]") -> "pd.Series[float]":
     """NaN where a cell is not a number."""
-    cells = as_arrow(column)
+    return pd.Series(floats(as_arrow(column)), column.index, name=column.name)
+
+
+def floats(cells: Any) -> np.ndarray:
+    """`numbers`, for Arrow text."""
     try:
         cells[:1000].cast(pa.float64())  # Failing is slow, so fail on a few.
         values = cells.cast(pa.float64())
     except pa.ArrowInvalid:
         cells = pc.if_else(pc.match_substring_regex(cells, f"^{_NUMBER}$"), cells, None)
         values = pc.ascii_trim_whitespace(cells).cast(pa.float64())
-    return pd.Series(values.to_numpy(), column.index, name=column.name)
+    return np.asarray(values.to_numpy())
 
 
 def loosely(text: str) -> str:
@@ -148,13 +168,15 @@ def is_numeric(column: "pd.Series[str]") -> bool:
 
 def all_match(column: "pd.Series[str]", pattern: str) -> bool:
     """Whether some cell is not missing, and all such match. The pattern is RE2's: no lookarounds."""
-    cells, found = as_arrow(column), False
-    for part in filter(len, (cells[:1000], cells[1000:])):  # Most columns fail early.
+
+    def fits(part: Any) -> bool:
         matches = pc.match_substring_regex(part, f"^(?:{pattern})$")
-        if not (pc.all(matches).as_py() or pc.all(pc.or_(matches, pc.is_in(part, _GAPS))).as_py()):
-            return False
-        found = found or not pc.all(pc.is_in(part, _GAPS)).as_py()
-    return found
+        return bool(pc.all(matches).as_py() or pc.all(pc.or_(matches, pc.is_in(part, _GAPS))).as_py())
+
+    cells, step = as_arrow(column), 100_000
+    # Most columns fail early.
+    parts = [cells[:2000], *(cells[at : at + step] for at in range(2000, len(cells), step))][: len(cells)]
+    return all(_in_threads(fits, parts)) and not all(pc.all(pc.is_in(part, _GAPS)).as_py() for part in parts)
 
 
 def spread(count: int, most: int) -> np.ndarray:
