@@ -172,6 +172,19 @@ def test_a_program_that_failed_for_an_outside_reason_runs_again_after_a_resume()
     assert task.ran == [full]
 
 
+def test_no_score_is_too_odd_for_the_journal():
+    values = iter([-1.7e308, 1.7e308, float("inf"), float("nan")])
+
+    class Odd(Guess):
+        async def evaluate(self, move, files):
+            return Evaluation("ok", Score(value := next(values), [value, -value, value]))
+
+    serial = {"agent.search.policy": "climb", "agent.search.num_drafts": 1, "agent.search.code_ahead": 0}
+    made = nodes(run(Scripted(counting()), 4, Odd(), **serial))
+    assert [node.status for node in made] == ["ok", "ok", "buggy", "buggy"]
+    assert made[1].gain.amount > 1e308 and "not a finite number" in made[2].error
+
+
 def test_a_chain_deeper_than_the_stack_resumes_and_grows():
     journal = run(Scripted(counting()), 1, agent__search__policy="climb", agent__search__num_drafts=1)
     with (journal.folder / "journal.jsonl").open("a") as file:
