@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Or each of the processes that the tests start would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench demo docs soak test test-autogluon lint
 
@@ -7,7 +9,7 @@ demo: .venv/.installed
 	$(BIN)/aide data_dir=example_tasks/house_prices goal="Predict the sales price for each house" eval="RMSE between log-prices"
 
 test: .venv/.dev-installed
-	$(BIN)/pytest -q -n auto --maxprocesses 8
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadfile
 
 # In the environment that .ci/run makes: the generator panel, and the reading of tables on pandas 2.
 test-autogluon:

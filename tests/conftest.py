@@ -18,3 +18,8 @@ def clean_slate(tmp_path, monkeypatch):
         ):
             monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
+
+
+def pytest_xdist_auto_num_workers():
+    """Many tests wait for another process."""
+    return (os.cpu_count() or 1) + 1

@@ -72,7 +72,8 @@ class Search:
     def _out_of_moves(self) -> Stop:
         if self._wants_steps:
             return Stop("exhausted", "There was nothing left to try.")
-        return Stop("steps", f"All {self._budget.steps} steps were taken.")
+        steps = self._budget.steps
+        return Stop("steps", "The one step was taken." if steps == 1 else f"All {steps} steps were taken.")
 
     def _begin_a_move(self) -> bool:
         # The baseline goes first. After that the model does, as it is the slower to answer.

@@ -58,6 +58,8 @@ def answers(folder, codes, train, test, question):
     for name, code in codes.items():
         with contextlib.chdir(folder), threadpool_limits(1):
             exec(compile(code, name, "exec"), {"__name__": "__main__"})
+        if "torch" in sys.modules:  # Its script turns this on, for the whole process.
+            sys.modules["torch"].set_flush_denormal(False)
         submission = read(folder / "working/submission.csv")
         assert list(submission) == ["id", *question.columns], name
         assert list(submission["id"]) == list(test["id"]), name

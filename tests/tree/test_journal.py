@@ -102,7 +102,10 @@ def test_cut_at_any_byte_it_opens_as_it_was_after_its_last_whole_line_and_goes_o
     for step in steps:
         take(journal, *step)
         states[path.stat().st_size] = state(journal)
-    end = data.draw(st.sampled_from(list(states)) | st.integers(min(states), max(states)))
+    # Sizes vary with the clock, so what is drawn is a line and a share of the way to the next.
+    sizes = [*states, max(states)]
+    at, percent = data.draw(st.integers(0, 12)) % len(states), data.draw(st.integers(0, 100))
+    end = sizes[at] + (sizes[at + 1] - sizes[at]) * percent // 100
     # After a power cut, a file may have its length and not its bytes.
     path.write_bytes(path.read_bytes()[:end] + data.draw(st.sampled_from([b"", bytes(50)])))
 

@@ -57,7 +57,7 @@ def test_every_example_is_offered_with_the_goal_and_metric_of_its_readme():
     from aide_tree.web.form import TASKS
 
     readme = (folders.examples_folder() / "README.md").read_text()
-    assert list(TASKS) == re.findall(r"^## (\w+)$", readme, re.M)
+    assert list(TASKS) == re.findall(r"^## ([a-z_]+)$", readme, re.M)
     commands = re.findall(r'example_tasks/(\w+) goal="(.*)" eval=(\w+)', readme)
     assert commands and all(TASKS[name] == (goal, metric) for name, goal, metric in commands)
 
