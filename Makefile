@@ -16,8 +16,9 @@ test-autogluon:
 	.venv/autogluon/bin/pytest -q -n auto --maxprocesses 8 --dist loadfile -m "" tests/experiment/test_panel.py \
 		tests/tasks/test_cells.py tests/tasks/test_tables.py tests/tasks/test_inference.py tests/tasks/test_splits.py
 
-# First with faults planted, to show that each check can fail.
+# Full disks; then the long run, first with faults planted, to show that each check can fail.
 soak: .venv/.dev-installed
+	$(BIN)/pytest -q -n auto -m soak tests/test_faults.py
 	$(BIN)/python tests/soak.py --sabotage --nodes 200 --kills 2
 	$(BIN)/python tests/soak.py
 

@@ -1,9 +1,11 @@
+import gc
 import os
 import re
 
 import pytest
 from hypothesis import settings
 
+gc.set_threshold(20_000)  # As the command does.
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
 settings.load_profile("seeded")
 

@@ -22,11 +22,7 @@ def passes(*command):
     return done.stdout
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it adopts orphans with prctl")
-def test_a_short_soak():
-    passes(sys.executable, HERE / "soak.py", "--nodes=100", "--kills=2")
-
-
+@pytest.mark.soak
 @pytest.mark.parametrize(("where", "stride"), [("logs", 13), ("workspaces", 11), ("limit", 21)])
 def test_a_full_disk_stops_a_run_that_resumes_to_the_same_result(where, stride):
     own_mounts = ["unshare", "-rm"] * (where != "limit")

@@ -55,12 +55,14 @@ def wanted_by(files: dict[str, str]) -> list[str]:
 
 
 def preload(modules: Iterable[str]) -> None:
+    gc.disable()  # Imports make many objects that last, and little garbage.
     for name in (part for module in modules for part in _PARTS.get(module, [module])):
         if name not in sys.modules:
             with suppress(Exception):  # A script that needs it will meet the same error, and show it.
                 importlib.import_module(name)
     # A fork's collector then leaves these objects alone, and their pages stay shared.
     gc.freeze()
+    gc.enable()
     # Nor does a script's exit spend time on taking them apart.
     for finaliser in list(vars(weakref.finalize)["_registry"]):
         finaliser.atexit = False
