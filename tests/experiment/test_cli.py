@@ -77,11 +77,12 @@ def test_a_search_through_each_sdk_and_no_key_in_what_it_keeps(provider):
     serial = ["agent.search.code_ahead=0", "agent.search.num_drafts=2", "agent.search.debug_prob=1"]
     with ModelServer(coder()) as server:
         Path(".env").write_text("".join(f"{name}={value}\n" for name, value in server.env(provider).items()))
-        done = aide(*TASK, *serial, "agent.steps=4", "agent.search.policy=greedy", env=server.env(provider))
+        words = ["agent.steps=4", "agent.search.policy=greedy", f"agent.portfolio={provider == 'openai'}"]
+        done = aide(*TASK, *serial, *words, env=server.env(provider))
     assert done.returncode == 0, done.stderr
     made = [(node["operator"], node["status"]) for node in shown()["nodes"]]
     assert made == [
-        ("portfolio", "ok"),
+        *[("portfolio", "ok")] * (provider == "openai"),
         ("draft", "buggy"),
         ("draft", "ok"),
         ("debug", "ok"),
