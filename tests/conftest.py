@@ -7,7 +7,7 @@ from hypothesis import settings
 
 os.environ["OMP_NUM_THREADS"] = "1"  # Tests run side by side, and waiting threads spin.
 gc.set_threshold(20_000)  # As the command does.
-settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
 

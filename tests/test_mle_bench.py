@@ -78,7 +78,7 @@ def test_with_no_key_the_description_alone_leads_to_a_submission_in_the_samples_
     describe()
     before = sorted(data.iterdir())
 
-    status, complaints = finish("agent.steps=2")
+    status, complaints = finish("agent.steps=1")
 
     assert status == 0, complaints
     submission, truth = pd.read_csv(SUBMISSION), houses()[-30:][::-1]

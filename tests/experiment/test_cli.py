@@ -11,7 +11,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from model_server import KEYS, Failure, ModelServer
-from support import AIDE, aide, houses, kaggle_folder, reply, script, wait_until
+from support import AIDE, aide, houses, kaggle_folder, reply, script, search, wait_until
+
+from aide_tree.tree import Journal
+from aide_tree.views import summary
 
 TASK = [
     "data_dir=data",
@@ -21,11 +24,12 @@ TASK = [
     "agent.search.prune=false",
 ]
 MODEL_ONLY = [*TASK, "agent.portfolio=false", "generate_report=false"]
+KEYLESS = ["agent.portfolio=true"]
 RUN = Path("logs/0-data")
 
 
 def shown(run=RUN):
-    return json.loads(aide("show", run, "--json").stdout)
+    return summary(Journal.read(run))
 
 
 def coder():
@@ -52,7 +56,7 @@ def test_the_example_runs_with_no_key():
     assert done.stdout.count("No API key") == 1
     assert done.stdout.index("'SalePrice'") < done.stdout.index("node 1")
     run = Path("logs/0-house_prices")
-    result = shown(run)
+    result = json.loads(aide("show", run, "--json").stdout)
     assert (result["metric"], result["maximize"], result["stop_reason"]) == ("rmsle", False, "steps")
     assert result["valid_metric"] <= 0.14
     assert result["sealed_interval"][0] < result["sealed_metric"] < result["sealed_interval"][1]
@@ -131,11 +135,11 @@ def test_a_stopped_run_resumes_with_nothing_lost_or_paid_twice(how):
 
 def test_resume_refuses_other_data_or_other_folds():
     kaggle_folder()
-    aide(*TASK, "agent.steps=1")
+    search(script())
     before = (RUN / "journal.jsonl").read_bytes()
-    assert "settings that split" in aide("resume", RUN, "seed=1").stderr
+    assert "settings that split" in aide("resume", RUN, "seed=1", *KEYLESS).stderr
     kaggle_folder(houses(seed=1))
-    refused = aide("resume", RUN, "agent.steps=2")
+    refused = aide("resume", RUN, "agent.steps=2", *KEYLESS)
     assert (refused.returncode, "data has changed" in refused.stderr) == (2, True)
     assert (RUN / "journal.jsonl").read_bytes() == before
 

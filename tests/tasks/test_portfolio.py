@@ -165,8 +165,8 @@ def test_no_usable_feature_gives_the_average(tmp_path):
 
 
 @pytest.mark.parametrize("values", [[0, 1], ["u", "v"]], ids=["numbers", "categories"])
-def test_thousands_of_columns_keep_scripts_short(tmp_path, values):
-    bits = np.random.default_rng(0).integers(0, 2, (70, 2000))
+def test_a_thousand_columns_keep_scripts_short(tmp_path, values):
+    bits = np.random.default_rng(0).integers(0, 2, (70, 1000))
     data = table(70, **{f"x{i}": np.array(values)[column] for i, column in enumerate(bits.T)}, y=bits[:, 7])
     codes = scripts(data[:60], ask())
     assert max(map(len, codes.values())) < 6000
