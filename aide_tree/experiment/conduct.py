@@ -23,7 +23,7 @@ from aide_tree.llm import Model, open_models
 from aide_tree.llm.replay import Replay
 from aide_tree.operators import Attempt, Operator, Portfolio, Review, Tune, model_operators
 from aide_tree.search import Plan, Search, head_start
-from aide_tree.search.policies import AfterSeeds, InOrder
+from aide_tree.search.policies import InOrder, after_seeds
 from aide_tree.tasks import Bench, Task
 from aide_tree.tree import SEED, Ending, Journal, Move, Result, Stop, TaskInfo
 
@@ -52,8 +52,9 @@ async def conduct(config: Config, parts: Parts, seeds: Seeds, journal: Journal, 
             seeds.lend_scorer(config, journal)
         if code and not (journal.folder or source or seeds.scripts):
             glance = await parts.early_brief(config, feedback, workspace, machine)
-            drafters = model_operators(code, glance, in_repo=False) if glance else []
-            early = await stack.enter_async_context(head_start(config, policy, drafters)) if drafters else []
+            if glance:
+                drafters = model_operators(code, glance, in_repo=False)
+                early = await stack.enter_async_context(head_start(config, policy, drafters))
         task = await parts.task(config, feedback, journal, workspace, runner, machine)
         if config.agent.mode and not (seeds.scripts or (journal.folder and journal.tree.nodes)):
             seeds = panel.built_in_seed(task)
@@ -80,7 +81,7 @@ async def conduct(config: Config, parts: Parts, seeds: Seeds, journal: Journal, 
                 Portfolio(seeds.scripts, SEED),
                 *own_operators,
             ]
-            plan = Plan(config, task, [InOrder(scripts), AfterSeeds(policy)], operators)
+            plan = Plan(config, task, [InOrder(scripts), after_seeds(policy)], operators)
             plan = replay.repeating(plan, source) if source else plan
             stop = await Search(plan, journal, runner, refresh).run()
             ending = await conclude(stop, config, journal, task, reporter)

@@ -23,32 +23,27 @@ _CHOICES: dict[str, Callable[[Config], Policy]] = {
 }
 
 
-class _AfterBaseline:
-    """In a repository even a draft starts from the first node's files."""
+class _Once:
+    """Holds a policy back until the tree is ready for it."""
 
-    def __init__(self, policy: Policy) -> None:
-        self._policy = policy
+    def __init__(self, policy: Policy, is_ready: Callable[[Tree], bool]) -> None:
+        self._policy, self._is_ready = policy, is_ready
 
     def choose(self, tree: Tree, turn: Turn) -> Move | Stop | None:
-        return self._policy.choose(tree, turn) if tree.best else None
+        return self._policy.choose(tree, turn) if self._is_ready(tree) else None
 
 
-class AfterSeeds:
+def after_seeds(policy: Policy) -> Policy:
     """Or the first moves could not build on them."""
-
-    def __init__(self, policy: Policy) -> None:
-        self._policy = policy
-
-    def choose(self, tree: Tree, turn: Turn) -> Move | Stop | None:
-        is_seeding = any(move.operator == SEED for move in tree.pending.values())
-        return None if is_seeding else self._policy.choose(tree, turn)
+    return _Once(policy, lambda tree: all(move.operator != SEED for move in tree.pending.values()))
 
 
 def _build(name: str, config: Config) -> Policy:
     policy = _CHOICES[name](config)
-    return _AfterBaseline(policy) if config.kind == "repo" else policy
+    # In a repository even a draft starts from the first node's files.
+    return _Once(policy, lambda tree: tree.best is not None) if config.kind == "repo" else policy
 
 
 POLICIES: dict[str, Callable[[Config], Policy]] = {name: partial(_build, name) for name in _CHOICES}
 
-__all__ = ["POLICIES", "Adaptive", "AfterSeeds", "Greedy", "InOrder"]
+__all__ = ["POLICIES", "Adaptive", "Greedy", "InOrder", "after_seeds"]
